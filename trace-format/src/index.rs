@@ -1,0 +1,191 @@
+//! Finds a record without reading those before it: sorted tables from key to offset, one set for each
+//! checkpoint. They are optional; a scan of the journal gives the same entries.
+
+use std::io;
+use std::ops::RangeInclusive;
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+
+use crate::block::{self, CHECKPOINT_POINTER, FILE_HEADER, Kind, NoBlock, block_at, bytes_at, word_at};
+use crate::codec::decode;
+use crate::error::{Result, damaged};
+use crate::model::{DispatchId, Phase, Record};
+use crate::reader::Ending;
+use crate::space::Space;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Class {
+    Dispatch,
+    /// A dispatch's snapshots and outcome.
+    Result,
+    Object,
+    Unordered,
+    Fact,
+}
+
+const CLASSES: [Class; 5] = [Class::Dispatch, Class::Result, Class::Object, Class::Unordered, Class::Fact];
+
+#[derive(Clone, Copy)]
+pub(crate) struct Key(pub Class, pub u64);
+
+impl Key {
+    /// `None` for the records that matter only in sequence.
+    pub fn of(record: &Record) -> Option<Self> {
+        let result = |dispatch: DispatchId, part: u64| Key(Class::Result, dispatch.0 << 2 | part);
+        Some(match record {
+            Record::Dispatch(dispatch) => Key(Class::Dispatch, dispatch.id.0),
+            Record::Snapshot(snapshot) => result(snapshot.dispatch, u64::from(snapshot.phase == Phase::Post)),
+            Record::Outcome(dispatch, _) => result(*dispatch, 2),
+            Record::Created(id, _) => Key(Class::Object, id.0),
+            Record::Unordered(object) => Key(Class::Unordered, object.0),
+            Record::Fact(_) => Key(Class::Fact, 0),
+            Record::Retained(_) | Record::Released(_) | Record::Write(_) => return None,
+        })
+    }
+
+    pub fn results(dispatch: DispatchId) -> RangeInclusive<u64> {
+        dispatch.0 << 2..=dispatch.0 << 2 | 2
+    }
+}
+
+/// A key and an offset, little-endian.
+type Entry = [[u8; 8]; 2];
+
+fn key_of(entry: &Entry) -> u64 {
+    u64::from_le_bytes(entry[0])
+}
+
+/// Entries that are in no table of the file.
+#[derive(Default)]
+pub(crate) struct Entries([Vec<Entry>; CLASSES.len()]);
+
+impl Entries {
+    pub fn push(&mut self, Key(class, key): Key, offset: u64) {
+        self.0[class as usize].push([key.to_le_bytes(), offset.to_le_bytes()]);
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.iter().map(Vec::len).sum()
+    }
+
+    fn sort(&mut self) {
+        self.0.iter_mut().for_each(|entries| entries.sort_by_key(key_of));
+    }
+
+    pub fn write(&mut self, space: &Space) -> io::Result<Vec<Table>> {
+        self.sort();
+        let mut tables = Vec::new();
+        for (class, entries) in CLASSES.into_iter().zip(&self.0) {
+            if let (Some(first), Some(last)) = (entries.first(), entries.last()) {
+                let bytes: &[u8] = bytemuck::cast_slice(entries);
+                let (offset, len, checksum) = (space.write(bytes)?, bytes.len() as u64, block::checksum(0, bytes));
+                tables.push(Table { class, first: key_of(first), last: key_of(last), offset, len, checksum });
+            }
+        }
+        Ok(tables)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Checkpoint {
+    pub previous: Option<u64>,
+    pub tables: Vec<Table>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Table {
+    class: Class,
+    first: u64,
+    last: u64,
+    offset: u64,
+    len: u64,
+    checksum: u64,
+}
+
+pub(crate) struct Index {
+    /// By class, oldest first, each with whether its checksum holds: that is left until a lookup needs it.
+    tables: [Vec<(Table, OnceLock<bool>)>; CLASSES.len()],
+    scanned: Entries,
+}
+
+impl Index {
+    /// Reads the checkpoints, and scans what follows them; all of the journal if they cannot be used.
+    pub fn load(file: &[u8]) -> (Self, Ending) {
+        let (found, mut offset) = checkpoints(file).unwrap_or((Vec::new(), FILE_HEADER));
+        let mut index = Self { tables: Default::default(), scanned: Entries::default() };
+        for table in found.into_iter().rev() {
+            index.tables[table.class as usize].push((table, OnceLock::new()));
+        }
+        let ending = loop {
+            let block = match block_at(file, offset) {
+                Ok(block) => block,
+                Err(NoBlock::End) => break Ending::Whole,
+                Err(NoBlock::CutOff) => break Ending::CutOff,
+                Err(NoBlock::Damaged) => break Ending::Damaged { offset },
+            };
+            if block.kind == Kind::Record {
+                let Ok(record) = decode(block.payload) else { break Ending::Damaged { offset } };
+                if let Some(key) = Key::of(&record) {
+                    index.scanned.push(key, offset);
+                }
+            }
+            offset = block.next;
+        };
+        index.scanned.sort();
+        (index, ending)
+    }
+
+    /// The keys in `range` with their records' offsets, in order of key.
+    pub fn find(&self, file: &[u8], class: Class, range: RangeInclusive<u64>) -> Result<Vec<(u64, u64)>> {
+        let mut found = Vec::new();
+        let mut search = |entries: &[Entry]| {
+            let from = &entries[entries.partition_point(|entry| key_of(entry) < *range.start())..];
+            let within = from.iter().take_while(|entry| key_of(entry) <= *range.end());
+            found.extend(within.map(|entry| (key_of(entry), u64::from_le_bytes(entry[1]))));
+        };
+        for (table, sound) in &self.tables[class as usize] {
+            if table.first <= *range.end() && *range.start() <= table.last {
+                let bytes = bytes_at(file, table.offset, table.len).unwrap_or_default();
+                if !sound.get_or_init(|| block::checksum(0, bytes) == table.checksum) {
+                    return Err(damaged(format!("the index at byte {} fails its checksum", table.offset)));
+                }
+                search(bytemuck::try_cast_slice(bytes).map_err(damaged)?);
+            }
+        }
+        search(&self.scanned.0[class as usize]);
+        found.sort_by_key(|&(key, _)| key);
+        Ok(found)
+    }
+
+    pub fn count(&self, class: Class) -> u64 {
+        let indexed: u64 =
+            self.tables[class as usize].iter().map(|(table, _)| table.len / size_of::<Entry>() as u64).sum();
+        indexed + self.scanned.0[class as usize].len() as u64
+    }
+
+    pub fn span(&self, class: Class) -> Option<RangeInclusive<u64>> {
+        let scanned = &self.scanned.0[class as usize];
+        let indexed = self.tables[class as usize].iter().flat_map(|(table, _)| [table.first, table.last]);
+        let keys = indexed.chain(scanned.first().into_iter().chain(scanned.last()).map(key_of));
+        Some(keys.clone().min()?..=keys.max()?)
+    }
+}
+
+/// Every checkpoint's tables, newest first, and where the journal goes on after them.
+fn checkpoints(file: &[u8]) -> Option<(Vec<Table>, u64)> {
+    let latest = word_at(file, CHECKPOINT_POINTER).filter(|&offset| offset != 0)?;
+    let mut tables = Vec::new();
+    let mut next = Some(latest);
+    while let Some(offset) = next {
+        let block = block_at(file, offset).ok().filter(|block| block.kind == Kind::Checkpoint)?;
+        let checkpoint: Checkpoint = decode(block.payload).ok()?;
+        let in_file = checkpoint.tables.iter().all(|table| bytes_at(file, table.offset, table.len).is_some());
+        if !in_file || checkpoint.previous.is_some_and(|previous| previous >= offset) {
+            return None;
+        }
+        tables.extend(checkpoint.tables);
+        next = checkpoint.previous;
+    }
+    Some((tables, latest))
+}

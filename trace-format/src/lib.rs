@@ -1,0 +1,28 @@
+//! The trace: what it holds ([`model`]), how it is written ([`Writer`]) and read ([`Trace`]), and the
+//! logic that the recorder and `clreplay` share. Nothing here calls OpenCL.
+
+mod block;
+mod chunks;
+mod codec;
+mod contents;
+mod error;
+mod index;
+mod journal;
+pub mod model;
+pub mod opencl;
+mod reader;
+mod recorded;
+pub mod selection;
+pub mod settings;
+mod space;
+mod staging;
+mod writer;
+
+pub use chunks::Keep;
+pub use codec::{decode, encode};
+pub use contents::{CHUNK_SIZE, Contents, Hash};
+pub use error::{Error, Result};
+pub use reader::{Ending, Trace};
+pub use recorded::{Doubt, Recorded, State};
+pub use staging::Slot;
+pub use writer::Writer;

@@ -1,0 +1,59 @@
+//! What a trace holds. Bit fields and enumerants keep OpenCL's own values; text that the app chose is
+//! kept as bytes wherever it goes back to a driver.
+
+mod dispatch;
+mod id;
+mod memory;
+mod object;
+mod recipe;
+
+use serde::{Deserialize, Serialize};
+
+pub use dispatch::*;
+pub use id::*;
+pub use memory::*;
+pub use object::*;
+pub use recipe::*;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "records are short-lived, and most are dispatches")]
+pub enum Record {
+    Fact(Fact),
+    Created(ObjectId, Object),
+    Retained(ObjectId),
+    Released(ObjectId),
+    /// Written before the launch goes to the driver.
+    Dispatch(Dispatch),
+    Snapshot(Snapshot),
+    /// Only for a dispatch that did not simply run to its end.
+    Outcome(DispatchId, Outcome),
+    Write(Write),
+    /// Commands with no order among them have used this allocation or hidden state. A snapshot says so
+    /// for itself; this is for those that are recovered from staging.
+    Unordered(ObjectId),
+}
+
+/// Something that holds for the run as a whole.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Fact {
+    Process(Process),
+    /// Something that the recorder could not record, in the words that it told the user.
+    Gap(String),
+    UserEventFailed {
+        status: i32,
+    },
+    /// The process ran its exit handlers, when the file had this size.
+    Exited {
+        size: u64,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Process {
+    pub pid: u32,
+    pub command: Vec<String>,
+    /// Seconds since 1970.
+    pub started: u64,
+    /// The version of the program that wrote the trace.
+    pub recorder: String,
+}
