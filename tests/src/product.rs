@@ -1,0 +1,47 @@
+//! Builds the product. `cargo test` builds neither a `cdylib` nor another package's program.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+use std::{env, fs};
+
+pub struct Product {
+    pub layer: PathBuf,
+    pub clreplay: PathBuf,
+}
+
+/// The product, built once in the profile of the running test or benchmark.
+pub fn product() -> &'static Product {
+    static BUILT: LazyLock<Result<Product, String>> = LazyLock::new(build);
+    BUILT.as_ref().unwrap_or_else(|log| panic!("the product does not build:\n{log}"))
+}
+
+fn build() -> Result<Product, String> {
+    let folder = profile_folder();
+    let name = folder.file_name().expect("a profile's folder has a name");
+    let built = Command::new(env!("CARGO"))
+        .current_dir(env!("CARGO_MANIFEST_DIR"))
+        .args(["build", "--quiet", "--package", "clintercept", "--package", "clreplay", "--profile"])
+        .arg(if name == "debug" { "dev".as_ref() } else { name })
+        .arg("--target-dir")
+        .arg(folder.parent().expect("a profile's folder is in the target folder"))
+        .output()
+        .map_err(|error| error.to_string())?;
+    if !built.status.success() {
+        return Err(String::from_utf8_lossy(&built.stderr).into_owned());
+    }
+    Ok(Product { layer: folder.join("libclintercept.so"), clreplay: folder.join("clreplay") })
+}
+
+/// `target/PROFILE`: tests and benchmarks run from its `deps`.
+fn profile_folder() -> PathBuf {
+    let running = env::current_exe().expect("the running program has a path");
+    running.ancestors().nth(2).map(Path::to_path_buf).expect("the running program is in target/PROFILE/deps")
+}
+
+/// A folder that lasts from run to run, until `cargo clean`.
+pub(crate) fn cache(name: &str) -> PathBuf {
+    let folder = profile_folder().with_file_name("tmp").join(name);
+    fs::create_dir_all(&folder).expect("the target folder is writable");
+    folder
+}
