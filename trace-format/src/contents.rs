@@ -123,11 +123,12 @@ impl Contents {
         }
         let step = child_len(self.len);
         let starts = (0..self.len).step_by(step as usize);
-        if let Place::Plain { offset } = self.place {
-            let parts = self.stored(file)?.chunks(step as usize).zip(starts);
-            return Ok(parts.map(|(bytes, start)| Self::plain(bytes, offset + start)).collect());
-        }
-        let children: Vec<Contents> = decode(self.stored(file)?)?;
+        let children: Vec<Contents> = if let Place::Plain { offset } = self.place {
+            let parts = self.stored(file)?.chunks(step as usize).zip(starts.clone());
+            parts.map(|(bytes, start)| Self::plain(bytes, offset + start)).collect()
+        } else {
+            decode(self.stored(file)?)?
+        };
         let sound = children.iter().map(|child| child.len).eq(starts.map(|start| step.min(self.len - start)))
             && Hash::of_children(children.iter().map(|child| child.hash)) == self.hash;
         if sound { Ok(children) } else { Err(self.mismatch()) }
