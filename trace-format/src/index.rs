@@ -107,19 +107,23 @@ pub(crate) struct Index {
     /// By class, oldest first, each with whether its checksum holds: that is left until a lookup needs it.
     tables: [Vec<(Table, OnceLock<bool>)>; CLASSES.len()],
     scanned: Entries,
+    /// Where the journal ends: a walk from its start that stops sooner has met damage.
+    pub end: u64,
 }
 
 impl Index {
     /// Reads the checkpoints, and scans what follows them; all of the journal if they cannot be used.
     pub fn load(file: &[u8]) -> (Self, Ending) {
-        let (found, mut offset) = checkpoints(file).unwrap_or((Vec::new(), FILE_HEADER));
-        let mut index = Self { tables: Default::default(), scanned: Entries::default() };
+        let latest = word_at(file, CHECKPOINT_POINTER).unwrap_or_default();
+        let (found, mut offset) = checkpoints(file, latest).map_or((Vec::new(), FILE_HEADER), |found| (found, latest));
+        let mut index = Self { tables: Default::default(), scanned: Entries::default(), end: 0 };
         for table in found.into_iter().rev() {
             index.tables[table.class as usize].push((table, OnceLock::new()));
         }
         let ending = loop {
             let block = match block_at(file, offset) {
                 Ok(block) => block,
+                Err(NoBlock::End) if offset <= latest => break Ending::Damaged { offset },
                 Err(NoBlock::End) => break Ending::Whole,
                 Err(NoBlock::CutOff) => break Ending::CutOff,
                 Err(NoBlock::Damaged) => break Ending::Damaged { offset },
@@ -133,6 +137,7 @@ impl Index {
             offset = block.next;
         };
         index.scanned.sort();
+        index.end = offset;
         (index, ending)
     }
 
@@ -172,9 +177,8 @@ impl Index {
     }
 }
 
-/// Every checkpoint's tables, newest first, and where the journal goes on after them.
-fn checkpoints(file: &[u8]) -> Option<(Vec<Table>, u64)> {
-    let latest = word_at(file, CHECKPOINT_POINTER).filter(|&offset| offset != 0)?;
+/// Every checkpoint's tables, newest first. `latest` is 0, where no block lies, if there is none.
+fn checkpoints(file: &[u8], latest: u64) -> Option<Vec<Table>> {
     let mut tables = Vec::new();
     let mut next = Some(latest);
     while let Some(offset) = next {
@@ -187,5 +191,5 @@ fn checkpoints(file: &[u8]) -> Option<(Vec<Table>, u64)> {
         tables.extend(checkpoint.tables);
         next = checkpoint.previous;
     }
-    Some((tables, latest))
+    Some(tables)
 }

@@ -90,8 +90,8 @@ impl Trace {
                             return Some(decode(block.payload));
                         }
                     }
-                    Err(NoBlock::End | NoBlock::CutOff) => return None,
-                    Err(NoBlock::Damaged) => return Some(Err(unsound_block(offset))),
+                    Err(NoBlock::End | NoBlock::CutOff) if offset >= self.index.end => return None,
+                    Err(NoBlock::End | NoBlock::CutOff | NoBlock::Damaged) => return Some(Err(unsound_block(offset))),
                 }
             }
         })
