@@ -94,12 +94,25 @@ impl Recording {
         self
     }
 
-    /// Asserts that the trace has this many dispatches, all complete, true to the model, and identical on replay.
+    /// Asserts that each launch that the program counted is complete, true to the model, and identical on replay.
     #[track_caller]
-    pub fn is_faithful(&self, dispatches: usize) -> &Self {
-        self.list().has("state", &vec!["complete"; dispatches]);
+    pub fn is_faithful(&self) -> &Self {
+        self.list().has("state", &self.for_each_launch("complete"));
         self.matches_model();
-        self.replay("").has("verdict", &vec!["identical"; dispatches]).exits(0);
+        self.replay("").has("verdict", &self.for_each_launch("identical")).exits(0);
         self
+    }
+
+    /// Asserts that every dispatch gives the recorded result on another driver.
+    #[track_caller]
+    pub fn is_identical_on(&self, driver: Driver) -> &Self {
+        self.replay_on(driver, "").has("verdict", &self.for_each_launch("identical")).exits(0);
+        self
+    }
+
+    /// The word, once for each launch that the program reported.
+    pub fn for_each_launch<'a>(&self, word: &'a str) -> Vec<&'a str> {
+        let count = self.app.stdout.lines().rev().find_map(|line| line.strip_prefix("launched ")?.parse().ok());
+        vec![word; count.unwrap_or_else(|| panic!("the program did not count its launches: {}", self.app))]
     }
 }

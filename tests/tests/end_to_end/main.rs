@@ -1,0 +1,23 @@
+//! Records the programs of `tests/programs` on real drivers, and replays them. One binary keeps linking short.
+
+mod arguments;
+mod bad_input;
+mod buffers;
+mod dying;
+mod hidden_state;
+mod images;
+mod launches;
+mod loading;
+mod objects;
+mod ordering;
+mod pointers;
+mod processes;
+mod recipes;
+mod recording;
+mod replaying;
+mod transparency;
+
+/// A buffer size at which a CPU device's snapshots are staged in stream order.
+const STAGED: usize = 16 << 10;
+/// A buffer size at which they are measured inside the enqueue, wherever waiting there is safe.
+const WAITED: usize = 2 << 20;
