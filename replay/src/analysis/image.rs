@@ -1,0 +1,80 @@
+//! What an image's type and format mean.
+
+use itertools::Itertools;
+use opencl_sys::*;
+use trace_format::model::Image;
+
+use super::element::{ElementType, Scalar};
+
+macro_rules! name_of {
+    ($value:expr; $($name:ident)*) => {
+        [$(($name, stringify!($name))),*]
+            .iter()
+            .find(|(code, _)| *code == $value)
+            .map_or_else(|| format!("{:#x}", $value), |(_, name)| name.to_string())
+    };
+}
+
+/// A pixel as it is stored: normalised channels are their integers, and packed ones are one integer.
+pub fn pixel_type(image: &Image) -> ElementType {
+    let scalar = match image.channel_type {
+        CL_SNORM_INT8 | CL_SIGNED_INT8 => Scalar::Char,
+        CL_UNORM_INT8 | CL_UNSIGNED_INT8 => Scalar::UChar,
+        CL_SNORM_INT16 | CL_SIGNED_INT16 => Scalar::Short,
+        CL_UNORM_INT16 | CL_UNSIGNED_INT16 | CL_UNORM_SHORT_565 | CL_UNORM_SHORT_555 => Scalar::UShort,
+        CL_SIGNED_INT32 => Scalar::Int,
+        CL_UNSIGNED_INT32 | CL_UNORM_INT_101010 | CL_UNORM_INT_101010_2 => Scalar::UInt,
+        CL_HALF_FLOAT => Scalar::Half,
+        CL_FLOAT => Scalar::Float,
+        _ => Scalar::Byte,
+    };
+    ElementType::packed(scalar, (image.pixel_size / scalar.size() as u64).clamp(1, 16) as u8)
+}
+
+/// How many of the extent's numbers it uses, an array's layers included.
+pub fn dimensions(image: &Image) -> usize {
+    match image.image_type {
+        CL_MEM_OBJECT_IMAGE1D | CL_MEM_OBJECT_IMAGE1D_BUFFER => 1,
+        CL_MEM_OBJECT_IMAGE2D | CL_MEM_OBJECT_IMAGE1D_ARRAY => 2,
+        _ => 3,
+    }
+}
+
+/// The coordinates of a pixel, counted through the tightly packed image.
+pub fn coordinates(image: &Image, pixel: u64) -> Vec<u64> {
+    let [width, height, _] = image.extent.map(|size| size.max(1));
+    [pixel % width, pixel / width % height, pixel / width / height][..dimensions(image)].to_vec()
+}
+
+pub fn format_name(image: &Image) -> String {
+    let order = name_of!(image.channel_order; CL_R CL_A CL_RG CL_RA CL_RGB CL_RGBA CL_BGRA CL_ARGB CL_ABGR CL_INTENSITY
+        CL_LUMINANCE CL_Rx CL_RGx CL_RGBx CL_DEPTH CL_sRGB CL_sRGBx CL_sRGBA CL_sBGRA);
+    let channel = name_of!(image.channel_type; CL_SNORM_INT8 CL_SNORM_INT16 CL_UNORM_INT8 CL_UNORM_INT16
+        CL_UNORM_SHORT_565 CL_UNORM_SHORT_555 CL_UNORM_INT_101010 CL_UNORM_INT_101010_2 CL_SIGNED_INT8 CL_SIGNED_INT16
+        CL_SIGNED_INT32 CL_UNSIGNED_INT8 CL_UNSIGNED_INT16 CL_UNSIGNED_INT32 CL_HALF_FLOAT CL_FLOAT);
+    format!("{order} {channel}")
+}
+
+pub fn type_name(image: &Image) -> &'static str {
+    match image.image_type {
+        CL_MEM_OBJECT_IMAGE1D => "1D image",
+        CL_MEM_OBJECT_IMAGE1D_BUFFER => "1D buffer image",
+        CL_MEM_OBJECT_IMAGE1D_ARRAY => "1D image array",
+        CL_MEM_OBJECT_IMAGE2D => "2D image",
+        CL_MEM_OBJECT_IMAGE2D_ARRAY => "2D image array",
+        CL_MEM_OBJECT_IMAGE3D => "3D image",
+        _ => "image",
+    }
+}
+
+pub fn describe(image: &Image) -> String {
+    format!("{} {}, {}", image.extent[..dimensions(image)].iter().join("x"), type_name(image), format_name(image))
+}
+
+pub fn describe_sampler(sampler: &trace_format::model::Sampler) -> String {
+    let addressing = name_of!(sampler.addressing_mode; CL_ADDRESS_NONE CL_ADDRESS_CLAMP_TO_EDGE CL_ADDRESS_CLAMP
+        CL_ADDRESS_REPEAT CL_ADDRESS_MIRRORED_REPEAT);
+    let filter = name_of!(sampler.filter_mode; CL_FILTER_NEAREST CL_FILTER_LINEAR);
+    let coordinates = if sampler.normalized_coordinates { "normalised" } else { "pixel" };
+    format!("{coordinates} coordinates, {addressing}, {filter}")
+}

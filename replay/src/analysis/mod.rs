@@ -1,0 +1,21 @@
+//! What can be worked out from a trace and from plain values. Nothing here calls OpenCL or prints.
+
+pub mod argument;
+pub mod caveat;
+pub mod device;
+pub mod element;
+pub mod hidden;
+pub mod image;
+pub mod includes;
+pub mod launch;
+pub mod layout;
+pub mod mismatch;
+pub mod pointers;
+pub mod recipe;
+pub mod support;
+pub mod verdict;
+
+/// The error for records that are each sound, and contradict each other.
+pub(crate) fn damaged(what: impl Into<String>) -> trace_format::Error {
+    trace_format::Error::Damaged(what.into())
+}

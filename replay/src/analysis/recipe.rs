@@ -1,0 +1,92 @@
+//! Reading a program's recipe: its steps, its sources, and which source holds a kernel.
+
+use std::sync::Arc;
+
+use regex::bytes::Regex;
+use rustc_hash::FxHashSet;
+use trace_format::model::{Id, Recipe};
+use trace_format::{Contents, Result, Trace};
+
+use super::damaged;
+
+pub type Step = (Id<Recipe>, Arc<Recipe>);
+
+/// Every step that leads to `last`, each once, and after those that it is made from. A binary leads back
+/// to its origin.
+pub fn steps(trace: &Trace, last: Id<Recipe>) -> Result<Vec<Step>> {
+    let (mut steps, mut seen, mut open) = (Vec::new(), FxHashSet::default(), vec![last]);
+    while let Some(id) = open.pop() {
+        let recipe = trace.get(id)?;
+        let inputs = match &*recipe {
+            Recipe::Source(_) | Recipe::Il(_) | Recipe::BuiltIn(_) => Vec::new(),
+            Recipe::Binaries(binaries) => binaries.iter().filter_map(|binary| binary.origin).collect(),
+            Recipe::Build(compilation) | Recipe::Compile(compilation) => vec![compilation.input],
+            Recipe::Link { inputs, .. } => inputs.clone(),
+        };
+        if inputs.iter().any(|&input| input >= id) {
+            return Err(damaged(format!("recipe {id} is made from a later one")));
+        }
+        open.extend(inputs.into_iter().filter(|&input| seen.insert(input)));
+        steps.push((id, recipe));
+    }
+    steps.sort_by_key(|(id, _)| *id);
+    Ok(steps)
+}
+
+pub fn sources(steps: &[Step]) -> impl Iterator<Item = (Id<Recipe>, Contents)> {
+    steps.iter().filter_map(|(id, recipe)| if let Recipe::Source(text) = **recipe { Some((*id, text)) } else { None })
+}
+
+/// The step that an edit of `kernel` replaces: the source that defines it or, in a program with no
+/// source, its only IL or binary. `None` if that cannot be told.
+pub fn unit_of(trace: &Trace, steps: &[Step], kernel: &str) -> Result<Option<Id<Recipe>>> {
+    let is_unit = |(_, recipe): &&Step| match &**recipe {
+        Recipe::Source(_) | Recipe::Il(_) | Recipe::BuiltIn(_) => true,
+        Recipe::Binaries(binaries) => binaries.iter().all(|binary| binary.origin.is_none()),
+        Recipe::Build(_) | Recipe::Compile(_) | Recipe::Link { .. } => false,
+    };
+    if let [(only, _)] = steps.iter().filter(is_unit).collect::<Vec<_>>()[..] {
+        return Ok(Some(*only));
+    }
+    let mut best = (Mention::None, None);
+    for (id, text) in sources(steps) {
+        let mention = mention(&trace.read(&text)?, kernel);
+        if mention > best.0 {
+            best = (mention, Some(id));
+        }
+    }
+    Ok(best.1)
+}
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Mention {
+    None,
+    /// As where a macro makes the definition.
+    Name,
+    Definition,
+}
+
+fn mention(source: &[u8], kernel: &str) -> Mention {
+    let found = |tail| {
+        Regex::new(&format!(r"(?-u)\b{}\b{tail}", regex::escape(kernel))).is_ok_and(|regex| regex.is_match(source))
+    };
+    if found(r"\s*\([^;{]*\)[^;{()]*\{") {
+        Mention::Definition
+    } else if found("") {
+        Mention::Name
+    } else {
+        Mention::None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_definition_outranks_a_declaration_or_a_call() {
+        assert_eq!(mention(b"/* \xe9 */ kernel void blur(global int *a)\r\n{ }", "blur"), Mention::Definition);
+        assert_eq!(mention(b"kernel void blur(int); void f() { blur(1); }", "blur"), Mention::Name);
+        assert_eq!(mention(b"kernel void blur2(int a) {}", "blur"), Mention::None);
+    }
+}

@@ -1,0 +1,135 @@
+//! What a replay concludes.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use trace_format::model::DispatchId;
+
+use super::mismatch::Difference;
+use super::pointers::Relocation;
+
+/// In the order that a summary names them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Verdict {
+    Differs,
+    Varies,
+    Crashed,
+    Timeout,
+    BuildFailed,
+    LaunchFailed,
+    Unsupported,
+    NoInputs,
+    NoReference,
+    Identical,
+}
+
+/// What a verdict says of the kernel, from the best to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Class {
+    Agrees,
+    NotCompared,
+    Disagrees,
+}
+
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Differs => "differs",
+            Self::Varies => "varies",
+            Self::Crashed => "crashed",
+            Self::Timeout => "timeout",
+            Self::BuildFailed => "build-failed",
+            Self::LaunchFailed => "launch-failed",
+            Self::Unsupported => "unsupported",
+            Self::NoInputs => "no-inputs",
+            Self::NoReference => "no-reference",
+            Self::Identical => "identical",
+        }
+    }
+
+    pub fn class(self) -> Class {
+        match self {
+            Self::Identical => Class::Agrees,
+            Self::Differs | Self::Varies => Class::Disagrees,
+            Self::Crashed
+            | Self::Timeout
+            | Self::BuildFailed
+            | Self::LaunchFailed
+            | Self::Unsupported
+            | Self::NoInputs
+            | Self::NoReference => Class::NotCompared,
+        }
+    }
+
+    pub fn because(self, reason: impl Into<String>) -> Judgement {
+        Judgement { reason: Some(reason.into()), ..self.into() }
+    }
+}
+
+/// A verdict with its evidence.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Judgement {
+    pub verdict: Verdict,
+    pub reason: Option<String>,
+    /// The build log, or the driver's last words before a crash.
+    pub log: Option<String>,
+    pub differences: Vec<Difference>,
+    /// With a mismatch: the values that were taken for pointers.
+    pub relocations: Vec<Relocation>,
+    /// The dispatches that ran first, to rebuild pipes and program-scope variables.
+    pub ran_first: Vec<DispatchId>,
+}
+
+impl From<Verdict> for Judgement {
+    fn from(verdict: Verdict) -> Self {
+        Self { verdict, reason: None, log: None, differences: vec![], relocations: vec![], ran_first: vec![] }
+    }
+}
+
+impl Judgement {
+    pub fn with_log(self, log: &str) -> Self {
+        Self { log: Some(log.trim().to_owned()).filter(|log| !log.is_empty()), ..self }
+    }
+
+    /// The same evidence, for another conclusion.
+    pub fn overruled(self, verdict: Verdict, reason: impl Into<String>) -> Self {
+        Self { verdict, reason: Some(reason.into()), ..self }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Tally(pub BTreeMap<Verdict, u64>);
+
+impl Tally {
+    pub fn add(&mut self, verdict: Verdict) {
+        *self.0.entry(verdict).or_default() += 1;
+    }
+
+    pub fn total(&self) -> u64 {
+        self.0.values().sum()
+    }
+
+    pub fn exit_status(&self) -> u8 {
+        match self.0.keys().map(|verdict| verdict.class()).max() {
+            None | Some(Class::Agrees) => 0,
+            Some(Class::Disagrees) => 1,
+            Some(Class::NotCompared) => 3,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_difference_outranks_what_could_not_be_compared() {
+        let mut tally = Tally::default();
+        for (verdict, status) in
+            [(Verdict::Identical, 0), (Verdict::Crashed, 3), (Verdict::Varies, 1), (Verdict::NoInputs, 1)]
+        {
+            tally.add(verdict);
+            assert_eq!(tally.exit_status(), status);
+        }
+    }
+}

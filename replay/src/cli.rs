@@ -1,0 +1,88 @@
+//! The command line: joins each command to its view, and turns the result into an exit status.
+
+use std::io;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::commands::{dump, list, record, replay, show};
+use crate::input::Input;
+use crate::views::{self, terminal};
+use crate::worker;
+
+const BAD_INPUT: u8 = 2;
+
+const EPILOGUE: &str = "\
+SEL chooses dispatches: 42, 40-45, 40-, last, a kernel name or glob (blur*), blur#3 (that kernel's
+fourth dispatch), or a comma-separated list of these.
+
+Exit status: 0 all identical, 1 some differ, 2 bad usage or unreadable input, 3 some could not be compared.";
+
+/// Runs recorded OpenCL dispatches alone, and compares their results with the recording.
+#[derive(Parser)]
+#[command(name = "clreplay", version, after_help = EPILOGUE)]
+#[command(args_conflicts_with_subcommands = true, arg_required_else_help = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    replay: Option<replay::Options>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a program and record its dispatches
+    Record(record::Options),
+    /// List the dispatches of a trace
+    List(list::Options),
+    /// Show the range, arguments, device and build of dispatches
+    Show(show::Options),
+    /// Print or save the contents of one argument
+    Dump(dump::Options),
+    /// Replay dispatches; the same as giving no command
+    Replay(replay::Options),
+    #[command(name = worker::COMMAND, hide = true)]
+    Worker(worker::Options),
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let command = cli.command.or(cli.replay.map(Command::Replay)).expect("clap asks for a command or a trace");
+    match run(command) {
+        Ok(status) => status,
+        // Whoever was reading has seen enough.
+        Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => ExitCode::SUCCESS,
+        Err(error) => {
+            terminal::notice(format_args!("{error:#}"));
+            ExitCode::from(BAD_INPUT)
+        }
+    }
+}
+
+fn run(command: Command) -> Result<ExitCode> {
+    let success = |()| ExitCode::SUCCESS;
+    match command {
+        Command::Record(options) => record::run(&options),
+        Command::List(options) => {
+            Input::read(&options.trace, |input| views::list::print(list::run(input, &options)?, options.json))
+                .map(success)
+        }
+        Command::Show(options) => Input::read(&options.trace, |input| match (options.source, options.json) {
+            (true, false) => views::show::print_sources(&show::sources(input, &options)?),
+            (_, json) => views::show::print(show::run(input, &options)?, json),
+        })
+        .map(success),
+        Command::Dump(options) => Input::read(&options.trace, |input| {
+            views::dump::write(&dump::run(input, &options)?, options.output.as_deref(), options.json)
+        })
+        .map(success),
+        Command::Replay(options) => Input::read(&options.trace, |input| {
+            let mut view = views::replay::View::new(options.json);
+            let replayed = replay::run(input, &options, |row| view.add(row));
+            let tally = view.finish()?;
+            replayed.map(|()| tally.exit_status().into())
+        }),
+        Command::Worker(options) => worker::serve(&options).map(success),
+    }
+}

@@ -1,0 +1,7 @@
+//! One module for each command: its options, and the value that it computes.
+
+pub mod dump;
+pub mod list;
+pub mod record;
+pub mod replay;
+pub mod show;

@@ -1,0 +1,142 @@
+//! `clreplay record`: runs a program with the layer preloaded.
+
+use std::cell::RefCell;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, ExitStatus};
+use std::{env, fs};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use trace_format::settings::{self, OFF_VARIABLE, REPORT_VARIABLE, Settings};
+
+use crate::os;
+use crate::views::terminal;
+
+/// Stands for a variable that only the program's own launcher sets, such as an MPI rank.
+const SET_LATER: &str = "\0";
+
+macro_rules! options {
+    ($($field:ident: $variable:ident, $value:literal $(, $short:literal)?;)*) => {
+        #[derive(clap::Args)]
+        pub struct Options {
+            $(
+                #[arg(long, $(short = $short,)? value_name = $value, help = settings::$variable.help)]
+                $field: Option<OsString>,
+            )*
+            /// The program, and its arguments
+            #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+            command: Vec<OsString>,
+        }
+
+        impl Options {
+            /// Each variable, with its option's name and value.
+            fn settings(&self) -> Vec<(&'static str, &'static str, Option<&OsString>)> {
+                vec![$((settings::$variable.name, stringify!($field), self.$field.as_ref())),*]
+            }
+        }
+    };
+}
+
+options! {
+    output: OUTPUT, "PATH", 'o';
+    kernel: KERNEL, "SEL", 'k';
+    contents: CONTENTS, "WHAT";
+    max_size: MAX_SIZE, "SIZE";
+    fill: FILL, "PATTERN";
+}
+
+pub fn run(options: &Options) -> Result<ExitCode> {
+    let (output, unset) = check(options)?;
+    let folder = os::private_folder().context("cannot make a temporary folder")?;
+    let report = folder.path().join("report");
+    fs::write(&report, "")?;
+    let mut preload = env::var_os(os::PRELOAD_VARIABLE).unwrap_or_default();
+    preload.extend([OsStr::new(if preload.is_empty() { "" } else { ":" }), layer(folder.path())?.as_os_str()]);
+
+    let program = Path::new(&options.command[0]);
+    let mut command = Command::new(program);
+    command.args(&options.command[1..]).env(os::PRELOAD_VARIABLE, preload).env(REPORT_VARIABLE, &report);
+    command.envs(options.settings().into_iter().filter_map(|(variable, _, value)| Some((variable, value?))));
+    command.env(settings::OUTPUT.name, output);
+    let status = os::run_forwarding_signals(&mut command).with_context(|| {
+        let is_here = program.components().count() == 1 && program.is_file();
+        let hint = if is_here {
+            format!(" (write ./{} for the file in this folder)", program.display())
+        } else {
+            String::new()
+        };
+        format!("cannot run {}{hint}", program.display())
+    })?;
+    if fs::read(&report).is_ok_and(|traces| traces.is_empty()) {
+        terminal::notice(format_args!("nothing was recorded: {}", likely_reason(program, status, unset)));
+    }
+    drop(folder);
+    Ok(os::exit_like(status))
+}
+
+/// Refuses what the layer would. Gives the output's template, anchored here in case the program changes
+/// its directory, and a variable in it that is not set yet.
+fn check(options: &Options) -> Result<(OsString, Option<OsString>)> {
+    let given = options.settings();
+    let option = |name: &OsStr| given.iter().find(|(variable, ..)| name == *variable);
+    let value = |name: &OsStr| option(name).and_then(|(.., value)| value.cloned()).or_else(|| env::var_os(name));
+    let unset = RefCell::new(None);
+    let lookup = |name: &OsStr| {
+        value(name).or_else(|| {
+            option(name).is_none().then(|| {
+                unset.replace(Some(name.to_owned()));
+                SET_LATER.into()
+            })
+        })
+    };
+    let settings = Settings::read(std::process::id(), lookup).map_err(|bad| match option(bad.variable.as_ref()) {
+        Some((_, field, Some(_))) => anyhow!("--{} {:?}: {}", field.replace('_', "-"), bad.value, bad.problem),
+        _ => bad.into(),
+    })?;
+
+    let output = &settings.output;
+    let shown = output.to_string_lossy().replace(SET_LATER, "*");
+    ensure!(!output.is_dir() && !shown.ends_with('/'), "cannot write the trace to {shown}: it is a folder");
+    let here = env::current_dir().context("cannot find the current folder")?;
+    if let Some(folder) = here.join(output).parent().filter(|folder| !folder.to_string_lossy().contains(SET_LATER)) {
+        os::check_writable(folder).with_context(|| format!("cannot write the trace to {shown}"))?;
+    }
+    let template =
+        value(settings::OUTPUT.name.as_ref()).filter(|value| !value.is_empty()).unwrap_or_else(|| output.into());
+    if output.is_absolute() || shown.starts_with('*') {
+        return Ok((template, unset.take()));
+    }
+    let escaped = here.as_os_str().as_encoded_bytes().split(|&byte| byte == b'%').collect::<Vec<_>>().join(&b"%%"[..]);
+    Ok((os::path_from_bytes(&escaped).join(template).into(), unset.take()))
+}
+
+/// The layer, by a path that can be preloaded.
+fn layer(scratch: &Path) -> Result<PathBuf> {
+    let executable = env::current_exe().context("cannot find this program's own path")?;
+    let places = executable.ancestors().skip(1).zip([os::LAYER_FILE.into(), Path::new("lib").join(os::LAYER_FILE)]);
+    let layer = places.map(|(folder, file): (_, PathBuf)| folder.join(file)).find(|path| path.is_file()).with_context(
+        || format!("{} is not beside {}; `cargo build --release` builds both", os::LAYER_FILE, executable.display()),
+    )?;
+    if os::can_preload(&layer) {
+        return Ok(layer);
+    }
+    let link = scratch.join(os::LAYER_FILE);
+    os::symlink(&layer, &link)?;
+    Ok(link)
+}
+
+fn likely_reason(program: &Path, status: ExitStatus, unset: Option<OsString>) -> String {
+    if env::var_os(OFF_VARIABLE).is_some_and(|value| !value.is_empty()) {
+        format!("{OFF_VARIABLE} is set")
+    } else if os::changes_user(program) {
+        "the program is set-user-ID or set-group-ID, so no library is preloaded into it".into()
+    } else if let Some(name) = unset {
+        format!("the output path needs the variable {}, which may never have been set", name.display())
+    } else if !status.success() {
+        format!("the program ended with {} before it made an OpenCL context", os::describe_exit(status))
+    } else {
+        "the program made no OpenCL context. If it should have, check that it finds a driver, that it is not \
+         linked statically, and that no wrapper clears LD_PRELOAD"
+            .into()
+    }
+}

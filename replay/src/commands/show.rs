@@ -1,0 +1,200 @@
+//! `clreplay show`: what a dispatch ran with.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use anyhow::{Result, ensure};
+use bytesize::ByteSize;
+use itertools::Itertools;
+use rustc_hash::FxHashSet;
+use serde::Serialize;
+use trace_format::Trace;
+use trace_format::model::{Arg, Compilation, Id, MemoryKind, Recipe, UsmKind};
+use trace_format::selection::Selection;
+
+use crate::analysis::argument::{self, Argument};
+use crate::analysis::device::DeviceInfo;
+use crate::analysis::element::ElementType;
+use crate::analysis::launch::Launch;
+use crate::analysis::{image, recipe};
+use crate::input::{Input, parse_selection};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The trace to read
+    pub trace: PathBuf,
+    /// The dispatches to show [default: all]
+    #[arg(short, long, value_name = "SEL", value_parser = parse_selection)]
+    kernel: Option<Selection>,
+    /// Print the program's source
+    #[arg(long)]
+    pub source: bool,
+    /// Print JSON Lines
+    #[arg(long)]
+    pub json: bool,
+}
+
+pub struct Shown {
+    pub launch: Launch,
+    pub device: Option<String>,
+    pub args: Vec<ShownArgument>,
+    pub program: Rc<Program>,
+}
+
+#[derive(Serialize)]
+pub struct ShownArgument {
+    pub index: usize,
+    pub name: Option<String>,
+    #[serde(rename = "type")]
+    pub type_name: Option<String>,
+    pub declaration: Option<String>,
+    pub kind: &'static str,
+    /// The value, or what the memory is.
+    pub value: String,
+    /// Of its contents, in bytes.
+    pub size: Option<u64>,
+    /// The id of the allocation, which arguments that alias share, and the offset in it.
+    pub memory: Option<u64>,
+    pub offset: Option<u64>,
+    pub changed: Option<bool>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Program {
+    pub build: Vec<Step>,
+    /// With `--source`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Step {
+    pub step: &'static str,
+    pub detail: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub headers: Vec<String>,
+}
+
+pub fn run<'a>(input: &'a Input, options: &'a Options) -> Result<impl Iterator<Item = Result<Shown>>> {
+    let trace = &input.trace;
+    let mut latest = (None, Rc::default());
+    Ok(input.select(options.kernel.as_ref())?.dispatches.map(move |selected| {
+        let launch = Launch::new(trace, selected?.1)?;
+        let recipe = launch.function.as_ref().map(|function| function.recipe);
+        if recipe != latest.0 {
+            latest =
+                (recipe, Rc::new(recipe.map(|id| program(trace, id, options.source)).transpose()?.unwrap_or_default()));
+        }
+        Ok(Shown {
+            device: launch.device.map(|id| DeviceInfo::recorded(trace, id)).transpose()?.map(|info| info.to_string()),
+            args: launch.arguments.iter().map(|argument| show_argument(trace, &launch, argument)).try_collect()?,
+            program: latest.1.clone(),
+            launch,
+        })
+    }))
+}
+
+/// The sources of the chosen dispatches' programs, each once.
+pub fn sources(input: &Input, options: &Options) -> Result<Vec<String>> {
+    let trace = &input.trace;
+    let (mut recipes, mut sources) = (FxHashSet::default(), Vec::new());
+    for selected in input.select(options.kernel.as_ref())?.dispatches {
+        let Some(target) = selected?.1.target else { continue };
+        let recipe = trace.get(target.function)?.recipe;
+        if recipes.insert(recipe) {
+            sources.extend(recipe::sources(&recipe::steps(trace, recipe)?).map(|(_, text)| text));
+        }
+    }
+    ensure!(
+        !sources.is_empty(),
+        "the trace has no source for this: the program is IL, built in, or a binary \
+         (for a cached binary, clear the program's kernel cache and record again)"
+    );
+    sources.iter().unique_by(|text| text.hash).map(|text| Ok(lossy(&trace.read(text)?))).collect()
+}
+
+fn lossy(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+fn program(trace: &Trace, id: Id<Recipe>, with_sources: bool) -> Result<Program> {
+    let steps = recipe::steps(trace, id)?;
+    let plain = |step, detail| Step { step, detail, headers: Vec::new() };
+    let compiled = |step, Compilation { options, constants, embedded, includes, .. }: &Compilation| {
+        let constants = constants.iter().map(|(id, value)| format!(" (constant {id} = bytes {})", hex::encode(value)));
+        let headers = embedded.iter().chain(&includes.files).map(|header| lossy(&header.path)).collect();
+        Step { step, detail: lossy(options) + &constants.collect::<String>(), headers }
+    };
+    let step = |(_, recipe): &recipe::Step| match &**recipe {
+        Recipe::Source(text) => plain("source", ByteSize(text.len).to_string()),
+        Recipe::Il(il) => plain("il", ByteSize(il.len).to_string()),
+        Recipe::Binaries(binaries) => {
+            plain("binary", binaries.iter().map(|binary| ByteSize(binary.bytes.len)).join(", "))
+        }
+        Recipe::BuiltIn(names) => plain("built-in", names.clone()),
+        Recipe::Build(compilation) => compiled("build", compilation),
+        Recipe::Compile(compilation) => compiled("compile", compilation),
+        Recipe::Link { options, .. } => plain("link", lossy(options)),
+    };
+    let sources =
+        recipe::sources(&steps).filter(|_| with_sources).map(|(_, text)| trace.read(&text).map(|bytes| lossy(&bytes)));
+    Ok(Program { build: steps.iter().map(step).collect(), sources: sources.try_collect()? })
+}
+
+fn show_argument(trace: &Trace, launch: &Launch, argument: &Argument) -> Result<ShownArgument> {
+    let changed = match (argument.window, &launch.recorded.pre, &launch.recorded.post) {
+        (Some(window), Some(pre), Some(post)) => window.changed(trace, pre, post)?,
+        _ => None,
+    };
+    Ok(ShownArgument {
+        index: argument.index,
+        name: argument.name().map(str::to_owned),
+        type_name: argument.parameter().map(|parameter| parameter.type_name.clone()),
+        declaration: argument.parameter().map(argument::declaration),
+        kind: argument.kind(),
+        value: describe(trace, argument)?,
+        size: match &argument.arg {
+            Arg::Value(bytes) => Some(bytes.len() as u64),
+            Arg::Local(size) => Some(*size),
+            _ => argument.size(),
+        },
+        memory: argument.location.map(|location| location.allocation.raw()),
+        offset: argument.location.map(|location| location.offset),
+        changed,
+    })
+}
+
+fn describe(trace: &Trace, argument: &Argument) -> Result<String> {
+    Ok(match &argument.arg {
+        Arg::Unset => "never set".into(),
+        Arg::Value(bytes) => match argument.element_type() {
+            element if element != ElementType::BYTE && element.size() == bytes.len() => element.format(bytes),
+            _ => format!("bytes {}", hex::encode(bytes)),
+        },
+        Arg::Local(size) => format!("{size} bytes"),
+        Arg::Null => "NULL".into(),
+        Arg::Sampler(id) => image::describe_sampler(&*trace.get(*id)?),
+        Arg::SystemSvm { address } => format!("system pointer {address:#x}, of unknown extent"),
+        Arg::DeviceQueue(id) => format!("device queue {id}"),
+        Arg::Dangling => "a handle that was released, or never valid".into(),
+        Arg::Buffer(_) | Arg::Image(_) | Arg::Pipe(_) | Arg::Svm(_) | Arg::Usm(_) => {
+            let size = argument.size().unwrap_or(0);
+            let what = match argument.memory.as_ref().map_or(MemoryKind::Buffer, |memory| memory.kind) {
+                MemoryKind::Image(image) => image::describe(&image),
+                MemoryKind::Pipe { packet_size, max_packets } => {
+                    format!("up to {max_packets} packets of {packet_size} bytes")
+                }
+                MemoryKind::Buffer | MemoryKind::Svm { .. } => format!("{size} bytes"),
+                MemoryKind::Usm { kind: UsmKind::Host, .. } => format!("{size} bytes on the host"),
+                MemoryKind::Usm { kind: UsmKind::Device, .. } => format!("{size} bytes on the device"),
+                MemoryKind::Usm { kind: UsmKind::Shared, .. } => format!("{size} shared bytes"),
+            };
+            match (argument.location, &argument.arg) {
+                (Some(at), _) if at.offset == 0 => format!("{what}, memory {}", at.allocation),
+                (Some(at), _) => format!("{what}, memory {} from byte {}", at.allocation, at.offset),
+                (None, Arg::Pipe(id)) => format!("{what}, memory {id}"),
+                (None, _) => what,
+            }
+        }
+    })
+}

@@ -1,0 +1,169 @@
+//! The jobs for one driver, and the succession of workers that does them.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use trace_format::model::DispatchId;
+
+use super::Answer;
+use super::drivers::Driver;
+use super::process::{Death, Process};
+use crate::analysis::device::DeviceInfo;
+use crate::analysis::verdict::{Judgement, Verdict};
+use crate::worker::beacon::Stage;
+use crate::worker::protocol::{Job, Reply, Request, Variation};
+
+/// With this many jobs ahead, replies are left to gather for a moment. Waking the parent for each one
+/// would cost a small dispatch as much as its kernel.
+const DEEP_QUEUE: usize = 128;
+const GATHERING: Duration = Duration::from_millis(1);
+
+/// What every worker is started with.
+pub struct Setup {
+    pub scratch: PathBuf,
+    pub trace: Option<PathBuf>,
+    pub timeout: Duration,
+}
+
+pub struct Lane {
+    pub driver: Driver,
+    setup: Rc<Setup>,
+    worker: Option<Worker>,
+    pending: VecDeque<(Job, Rc<Variation>)>,
+    /// The dispatches that have killed a worker, by device.
+    fatal: Vec<(usize, DispatchId, Rc<Variation>)>,
+}
+
+struct Worker {
+    process: Process,
+    variation: Option<Rc<Variation>>,
+    answered: bool,
+}
+
+impl Lane {
+    pub fn new(driver: Driver, setup: Rc<Setup>) -> Self {
+        Self { driver, setup, worker: None, pending: VecDeque::new(), fatal: Vec::new() }
+    }
+
+    /// Starts a worker if there is none, and gives it the pending jobs.
+    pub fn start(&mut self) -> Result<&mut Process> {
+        if self.worker.is_none() {
+            let process = Process::start(&self.driver, &self.setup.scratch, self.setup.trace.as_deref());
+            self.worker = Some(Worker {
+                process: process.context("cannot start a worker process")?,
+                variation: None,
+                answered: false,
+            });
+            for (job, variation) in std::mem::take(&mut self.pending) {
+                self.submit(job, variation);
+            }
+        }
+        Ok(&mut self.worker.as_mut().expect("it was just started").process)
+    }
+
+    /// Ends a worker that has nothing to do. Another is started when there is.
+    pub fn rest(&mut self) {
+        self.worker.take_if(|_| self.pending.is_empty());
+    }
+
+    /// Asked of a new lane, once. The inner error says why the driver is of no use.
+    pub fn devices(&mut self) -> Result<Result<Vec<DeviceInfo>, String>> {
+        let timeout = self.setup.timeout;
+        Ok(match self.start()?.receive(timeout) {
+            Ok(Reply::Devices(devices)) if devices.is_empty() => Err("it offers no device".into()),
+            Ok(Reply::Devices(devices)) => Ok(devices),
+            Ok(reply) => bail!("a worker began with {reply:?}"),
+            Err(death) => {
+                self.worker = None;
+                Err(format!("{} {}", death.cause.unwrap_or_else(|_| "it hangs".into()), death.last_words)
+                    .trim()
+                    .to_owned())
+            }
+        })
+    }
+
+    pub fn submit(&mut self, job: Job, variation: Rc<Variation>) {
+        if let Some(worker) = &mut self.worker {
+            if worker.variation.as_ref().is_none_or(|current| !Rc::ptr_eq(current, &variation)) {
+                worker.process.send(&Request::Vary((*variation).clone()));
+                for (device, dispatch, _) in self.fatal.iter().filter(|(.., with)| Rc::ptr_eq(with, &variation)) {
+                    worker.process.send(&Request::Avoid(*device, *dispatch));
+                }
+                worker.variation = Some(variation.clone());
+            }
+            worker.process.send(&Request::Run(job));
+        }
+        self.pending.push_back((job, variation));
+    }
+
+    pub fn flush(&mut self) {
+        if let Some(worker) = &mut self.worker {
+            worker.process.flush();
+        }
+    }
+
+    pub fn has_answer(&self) -> bool {
+        self.worker.as_ref().is_some_and(|worker| worker.process.has_reply())
+    }
+
+    /// The answer to the oldest job.
+    pub fn answer(&mut self) -> Result<Answer> {
+        if self.pending.len() >= DEEP_QUEUE && !self.has_answer() {
+            self.flush();
+            std::thread::sleep(GATHERING);
+        }
+        let timeout = self.setup.timeout;
+        let answer = loop {
+            match self.start()?.receive(timeout) {
+                Ok(Reply::Devices(_) | Reply::Dying(_)) => {}
+                Ok(Reply::Judged(judgement)) => break Answer::Judged(judgement),
+                Ok(Reply::PassedOver) => break Answer::PassedOver,
+                Ok(Reply::Unreadable(error)) => break Answer::Unreadable(error),
+                Err(death) => {
+                    if let Some(judgement) = self.inquest(death) {
+                        break Answer::Judged(judgement);
+                    }
+                }
+            }
+        };
+        self.pending.pop_front();
+        if let Some(worker) = &mut self.worker {
+            worker.answered = true;
+        }
+        Ok(answer)
+    }
+
+    /// The verdict on the job that a worker died of, or `None` if it deserves a second try: an earlier
+    /// kernel's stray write can kill a later one, and so can hidden state that was left out.
+    fn inquest(&mut self, death: Death) -> Option<Judgement> {
+        let Death { cause, sighting, last_words } = death;
+        let had_run_others = self.worker.take().is_some_and(|worker| worker.answered);
+        let (job, variation) = self.pending.front_mut().expect("an answer is awaited only for a job");
+        if !job.second_try && (sighting.stage == Stage::RunningOnGuess || had_run_others && cause.is_ok()) {
+            job.second_try = true;
+            return None;
+        }
+        let doing = match sighting.stage {
+            Stage::Preparing => "while setting up",
+            Stage::Building => "while building",
+            Stage::Running | Stage::RunningOnGuess => "while running",
+            Stage::Comparing => "after running",
+        };
+        // A worker that died as it started has seen no dispatch.
+        let culprit = if sighting.count == 0 { job.dispatch } else { sighting.dispatch };
+        self.fatal.push((job.device, culprit, variation.clone()));
+        let what = match culprit {
+            id if id == job.dispatch => "the kernel".to_owned(),
+            id => format!("dispatch {id}, which makes its pipes or program-scope variables"),
+        };
+        let judgement = match cause {
+            Ok(cause) => Verdict::Crashed.because(format!("{cause} {doing} {what}")),
+            Err(limit) => Verdict::Timeout
+                .because(format!("stopped after {} s {doing} {what}; --timeout sets the limit", limit.as_secs_f64())),
+        };
+        Some(judgement.with_log(&last_words))
+    }
+}

@@ -1,0 +1,137 @@
+//! The parent's side of replaying: a worker process for each driver, jobs sent ahead to keep them busy,
+//! and a verdict for the job that kills one.
+
+pub mod choice;
+mod drivers;
+mod lane;
+mod process;
+
+use std::path::Path;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use itertools::Itertools;
+use tempfile::TempDir;
+use trace_format::model::DispatchId;
+
+use self::drivers::Driver;
+use self::lane::{Lane, Setup};
+use crate::analysis::device::DeviceInfo;
+use crate::analysis::verdict::Judgement;
+use crate::os;
+use crate::worker::protocol::{Job, Variation};
+
+/// A device that a worker can replay on.
+#[derive(Clone)]
+pub struct Device {
+    pub info: Rc<DeviceInfo>,
+    /// What results call it.
+    pub label: Rc<str>,
+    lane: usize,
+    position: usize,
+}
+
+pub enum Answer {
+    Judged(Judgement),
+    /// The dispatch was rejected when it was recorded, and was not asked for by number.
+    PassedOver,
+    /// The part of the trace that it needs cannot be read.
+    Unreadable(String),
+}
+
+pub struct Pool {
+    lanes: Vec<Lane>,
+    /// For each lane, its devices or why it has none.
+    offers: Vec<Result<Vec<Device>, String>>,
+    /// For jobs that cannot wait behind those that were sent ahead.
+    side_lanes: Vec<Lane>,
+    setup: Rc<Setup>,
+    _scratch: TempDir,
+}
+
+impl Pool {
+    /// Starts no process yet. `timeout` is for each run of a kernel.
+    pub fn new(trace: Option<&Path>, timeout: Duration) -> Result<Self> {
+        let scratch = os::private_folder().context("cannot make a temporary folder")?;
+        os::remove_on_signal(scratch.path().to_owned())?;
+        let setup = Setup { scratch: scratch.path().to_owned(), trace: trace.map(Path::to_owned), timeout };
+        Ok(Self {
+            lanes: Vec::new(),
+            offers: Vec::new(),
+            side_lanes: Vec::new(),
+            setup: setup.into(),
+            _scratch: scratch,
+        })
+    }
+
+    /// The devices of all installed drivers, in the order of their indices. It is an error to have none.
+    pub fn installed(&mut self) -> Result<Vec<Device>> {
+        self.devices_of(&Driver::installed())
+            .context("no OpenCL device is available (on Debian or Ubuntu, install pocl-opencl-icd)")
+    }
+
+    fn devices_of(&mut self, drivers: &[Driver]) -> Result<Vec<Device>> {
+        // All start before any is waited for, since drivers are slow to load.
+        for driver in drivers {
+            if !self.lanes.iter().any(|lane| lane.driver == *driver) {
+                let mut lane = Lane::new(driver.clone(), self.setup.clone());
+                lane.start()?;
+                self.lanes.push(lane);
+                self.side_lanes.push(Lane::new(driver.clone(), self.setup.clone()));
+            }
+        }
+        for lane in self.offers.len()..self.lanes.len() {
+            let device = |(position, info): (usize, DeviceInfo)| Device {
+                label: info.to_string().into(),
+                info: info.into(),
+                lane,
+                position,
+            };
+            self.offers
+                .push(self.lanes[lane].devices()?.map(|devices| devices.into_iter().enumerate().map(device).collect()));
+        }
+        let offers = drivers.iter().filter_map(|driver| {
+            let (_, offer) = self.lanes.iter().zip(&self.offers).find(|(lane, _)| lane.driver == *driver)?;
+            Some(offer.clone().map_err(|reason| format!("{driver}: {reason}")))
+        });
+        let (devices, reasons): (Vec<_>, Vec<_>) = offers.partition_result();
+        if devices.is_empty() {
+            bail!("{}", reasons.join("; "));
+        }
+        Ok(devices.concat())
+    }
+
+    /// Every device that has been found so far.
+    pub fn known(&self) -> impl Iterator<Item = &Device> {
+        self.offers.iter().flatten().flatten()
+    }
+
+    /// Ends the workers that have no jobs.
+    pub fn rest(&mut self) {
+        self.lanes.iter_mut().for_each(Lane::rest);
+    }
+
+    pub fn submit(&mut self, device: &Device, dispatch: DispatchId, even_if_rejected: bool, variation: &Rc<Variation>) {
+        let job = Job { dispatch, device: device.position, even_if_rejected, second_try: false };
+        self.lanes[device.lane].submit(job, variation.clone());
+    }
+
+    /// The answer to the oldest job that was submitted to this device's driver.
+    pub fn answer(&mut self, device: &Device) -> Result<Answer> {
+        if !self.lanes[device.lane].has_answer() {
+            self.lanes.iter_mut().for_each(Lane::flush);
+        }
+        self.lanes[device.lane].answer()
+    }
+
+    /// Runs one dispatch now, whatever is waiting.
+    pub fn run(&mut self, device: &Device, dispatch: DispatchId, variation: &Rc<Variation>) -> Result<Answer> {
+        let lane = &mut self.side_lanes[device.lane];
+        lane.submit(
+            Job { dispatch, device: device.position, even_if_rejected: true, second_try: false },
+            variation.clone(),
+        );
+        lane.answer()
+    }
+}

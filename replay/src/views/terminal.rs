@@ -1,0 +1,95 @@
+//! The one way out for text. Names, sources and logs come from traces and drivers, so whatever a terminal
+//! would act on is written as an escape.
+
+use std::borrow::Cow;
+use std::fmt::{Display, Write as _};
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use serde::Serialize;
+
+/// Draws on standard error, and only if that is a terminal.
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+/// Escapes control characters but the tab, and those that reorder text. The escapes are JSON's own, so a
+/// line of JSON keeps its meaning.
+pub fn safe(text: &str) -> Cow<'_, str> {
+    let acts = |letter: char| {
+        letter.is_control() && letter != '\t'
+            || matches!(letter, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return text.into();
+    }
+    let escaped = |letter| if acts(letter) { format!("\\u{:04x}", u32::from(letter)) } else { letter.to_string() };
+    text.chars().map(escaped).collect()
+}
+
+/// One line on standard error.
+pub fn notice(message: impl Display) {
+    let _ = BARS.suspend(|| writeln!(io::stderr(), "clreplay: {}", safe(&message.to_string())));
+}
+
+/// A bar that goes when it is dropped. None is drawn among lines that `stream` to the same terminal.
+pub fn progress(len: u64, doing: &'static str, streams: bool) -> ProgressBar {
+    if !io::stderr().is_terminal() || streams && io::stdout().is_terminal() {
+        return ProgressBar::hidden();
+    }
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {human_pos}/{human_len} {elapsed}")
+        .expect("the template is valid");
+    let bar =
+        BARS.add(ProgressBar::new(len).with_style(style).with_message(doing).with_finish(ProgressFinish::AndClear));
+    bar.enable_steady_tick(Duration::from_millis(200));
+    bar
+}
+
+pub struct Output<W: Write> {
+    writer: BufWriter<W>,
+    line: String,
+}
+
+impl Output<io::Stdout> {
+    pub fn stdout() -> Self {
+        Self::new(io::stdout())
+    }
+}
+
+impl<W: Write> Output<W> {
+    pub fn new(writer: W) -> Self {
+        Self { writer: BufWriter::with_capacity(64 << 10, writer), line: String::new() }
+    }
+
+    pub fn line(&mut self, text: impl Display) -> io::Result<()> {
+        self.line.clear();
+        write!(self.line, "{text}").map_err(io::Error::other)?;
+        writeln!(self.writer, "{}", safe(&self.line))
+    }
+
+    /// Text that has lines of its own, such as a log.
+    pub fn block(&mut self, indent: &str, text: &str) -> io::Result<()> {
+        text.lines().try_for_each(|line| self.line(format_args!("{indent}{line}")))
+    }
+
+    pub fn json(&mut self, value: &impl Serialize) -> io::Result<()> {
+        writeln!(self.writer, "{}", safe(&serde_json::to_string(value)?))
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.writer.flush()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_keep_text_inert_and_json_intact() {
+        let hostile = "é\t\x1b[2J\r\n\u{9b}\u{202e}";
+        assert_eq!(safe(hostile), "é\t\\u001b[2J\\u000d\\u000a\\u009b\\u202e");
+        let json = serde_json::to_string(hostile).unwrap();
+        assert_eq!(serde_json::from_str::<String>(&safe(&json)).unwrap(), hostile);
+    }
+}

@@ -1,0 +1,225 @@
+//! A dispatch's arena on the device: laying it out, filling it with the pre, and measuring it afterwards.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::rc::Rc;
+
+use itertools::Itertools;
+use rayon::prelude::*;
+use trace_format::model::{Location, MemoryKind, Region};
+use trace_format::{Contents, Hash, Trace};
+
+use super::bench::Bench;
+use super::cl::{Batch, Context, Queue, Shared, Storage};
+use super::failure::{Attempt, unsupported};
+use super::memory::{self, Block, Blocks, Known};
+use crate::analysis::launch::Launch;
+use crate::analysis::layout::{self, Extent, Limits};
+use crate::analysis::mismatch::{self, Difference};
+use crate::analysis::pointers::{self, Holder, Relocation, Translation};
+
+/// Up to this size, a region is read in the kernel's own batch, which saves a wait.
+const SMALL_REGION: u64 = 256 << 10;
+const LARGEST_BACKLOG: usize = 32 << 20;
+
+pub struct Arena<'a> {
+    trace: &'a Trace,
+    pub launch: &'a Launch,
+    /// The block that holds each region.
+    blocks: Vec<Rc<Block>>,
+    /// From recorded addresses to this process's, and back.
+    pub to_live: Translation,
+    to_recorded: Translation,
+    in_place: bool,
+}
+
+#[derive(Default)]
+pub struct Upload {
+    pub relocations: Vec<Relocation>,
+    /// Some memory was left as it was, though other kernels have run since it was measured.
+    pub trusted: bool,
+}
+
+/// The arena after the kernel, with pointers as they were recorded.
+#[derive(Default)]
+pub struct Measurement {
+    pub hashes: Vec<Hash>,
+    pub differences: Vec<Difference>,
+}
+
+impl<'a> Arena<'a> {
+    pub fn lay_out(bench: &Bench<'a>, context: &Rc<Context>, kept: &mut Blocks, launch: &'a Launch) -> Attempt<Self> {
+        let (regions, features) = (&launch.dispatch().arena, &bench.features);
+        let mut blocks = Vec::with_capacity(regions.len());
+        for (region, memory) in regions.iter().zip(&launch.allocations) {
+            let extent = if memory::gets_address(memory, features) || matches!(memory.kind, MemoryKind::Image(_)) {
+                if memory.size > features.largest_allocation {
+                    return Err(unsupported(layout::too_large(memory.size, features.largest_allocation)));
+                }
+                Extent::whole(memory.size)
+            } else {
+                let siblings =
+                    regions.iter().filter(|other| other.allocation == region.allocation).map(range).collect_vec();
+                let locations = launch.arguments.iter().filter_map(|argument| argument.location);
+                let inside =
+                    |location: &Location| location.allocation == region.allocation && location.offset < memory.size;
+                let origins = locations.filter(inside).map(|location| location.offset).collect_vec();
+                let limits = Limits { alignment: features.sub_buffer_alignment, largest: features.largest_allocation };
+                let extents = layout::plan(memory.size, &siblings, &origins, limits).map_err(unsupported)?;
+                extents.into_iter().find(|extent| extent.holds(&range(region))).expect("the plan covers each region")
+            };
+            blocks.push(kept.get(context, features, region.allocation, memory, extent)?);
+        }
+        let moved = launch.allocations.iter().zip(&blocks).filter_map(|(memory, block)| match &block.storage {
+            Storage::Shared(shared) => Some((pointers::addresses(memory)?, shared.address())),
+            Storage::Buffer(_) | Storage::Image(..) => None,
+        });
+        let to_live = moved.clone().collect();
+        let to_recorded =
+            moved.map(|(recorded, live)| (live..live + (recorded.end - recorded.start), recorded.start)).collect();
+        let arena = Self { trace: bench.trace, launch, blocks, to_live, to_recorded, in_place: features.is_cpu };
+        arena.check_stand_ins()?;
+        Ok(arena)
+    }
+
+    /// A buffer can stand in for SVM or USM only if no pointer to it is stored, before or after.
+    fn check_stand_ins(&self) -> Attempt<()> {
+        let launch = self.launch;
+        let lacks_address = |(memory, block): (&std::sync::Arc<_>, &Rc<Block>)| {
+            pointers::addresses(memory).is_some() && !matches!(block.storage, Storage::Shared(_))
+        };
+        if !launch.allocations.iter().zip(&self.blocks).any(lacks_address) {
+            return Ok(());
+        }
+        let recorded = pointers::in_arena(launch);
+        let is_lost = |word| recorded.find(word).is_some() && self.to_live.find(word).is_none();
+        for snapshot in [launch.inputs(), launch.reference()].into_iter().flatten() {
+            if let Some(holder) = pointers::search(self.trace, launch, snapshot, is_lost)? {
+                return Err(unsupported(format!("{holder} holds pointers, and the device has no SVM")));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn block(&self, region: usize) -> &Block {
+        &self.blocks[region]
+    }
+
+    /// The SVM and USM that the kernel may reach through stored pointers.
+    pub fn indirect(&self) -> Vec<&Shared> {
+        let declared =
+            self.blocks.iter().filter(|block| self.launch.dispatch().exec_info.indirect.contains(&block.allocation));
+        declared
+            .filter_map(|block| if let Storage::Shared(shared) = &block.storage { Some(shared) } else { None })
+            .collect()
+    }
+
+    fn regions(&self) -> impl Iterator<Item = (usize, &Region, &Block)> {
+        self.launch
+            .dispatch()
+            .arena
+            .iter()
+            .zip(&self.blocks)
+            .enumerate()
+            .map(|(position, (region, block))| (position, region, &**block))
+    }
+
+    /// Writes the chunks of `pre` that the device does not hold already. `kernels_run` counts the context's.
+    pub fn upload(&self, batch: &mut Batch<'a>, pre: &[Contents], kernels_run: u64) -> Attempt<Upload> {
+        let mut upload = Upload::default();
+        for ((position, region, block), contents) in self.regions().zip(pre) {
+            let known = block.take_known(&range(region));
+            upload.trusted |= known.is_some_and(|known| known.after != kernels_run);
+            let held = known.map(|known| known.contents);
+            if let Storage::Image(..) = block.storage {
+                if held.is_none_or(|held| held.hash != contents.hash) {
+                    batch.write(&block.storage, 0, self.trace.read(contents)?.into())?;
+                }
+                continue;
+            }
+            let changed = self.trace.chunks(contents, held.as_ref())?;
+            // A chunk that has not changed may still hold pointers, which the device has as recorded.
+            let all = if self.to_live.is_empty() { None } else { Some(self.trace.chunks(contents, None)?) };
+            let mut pointers = Vec::new();
+            for (start, chunk) in all.as_ref().unwrap_or(&changed) {
+                let mut bytes = self.trace.chunk_bytes(chunk)?;
+                let found = self.to_live.apply(&mut bytes);
+                if !found.is_empty() || changed.binary_search_by_key(start, |(start, _)| *start).is_ok() {
+                    batch.write(&block.storage, block.extent.place(region.offset + start), bytes)?;
+                }
+                pointers.extend(found.into_iter().map(|offset| start + offset));
+                if batch.backlog() > LARGEST_BACKLOG {
+                    batch.finish()?;
+                }
+            }
+            if !pointers.is_empty() {
+                upload.relocations.extend(Relocation::of(Holder::of_region(self.launch, position), &pointers));
+            }
+        }
+        if batch.backlog() as u64 > SMALL_REGION {
+            batch.finish()?;
+        }
+        Ok(upload)
+    }
+
+    /// Adds the reads of the small regions to the kernel's batch.
+    pub fn read_small(&self, batch: &mut Batch) -> super::cl::Result<()> {
+        let mut small = self.regions().filter(|(_, region, _)| region.len <= SMALL_REGION);
+        small.try_for_each(|(_, region, block)| {
+            batch.read(&block.storage, block.extent.place(region.offset), region.len)
+        })
+    }
+
+    /// Compares the arena with `post`. `small` is what [`Arena::read_small`] gave.
+    pub fn measure(
+        &self,
+        queue: &Queue,
+        small: Vec<Vec<u8>>,
+        post: &[Contents],
+        kernels_run: u64,
+        describe: bool,
+    ) -> Attempt<Measurement> {
+        let mut measurement = Measurement::default();
+        let mut small = small.into_iter();
+        for ((position, region, block), expected) in self.regions().zip(post) {
+            let mut look = |mut bytes: Cow<[u8]>| -> Attempt<()> {
+                let is_image = matches!(block.storage, Storage::Image(..));
+                let has_pointers = !is_image && !self.to_recorded.apply(&mut bytes).is_empty();
+                let hash = self.hash(&bytes, expected)?;
+                if hash == expected.hash && !has_pointers {
+                    block.learn(Known { offset: region.offset, contents: *expected, after: kernels_run });
+                } else if hash != expected.hash && describe {
+                    let expected = self.trace.read(expected)?;
+                    measurement.differences.extend(mismatch::in_region(self.launch, position, &expected, &bytes));
+                }
+                measurement.hashes.push(hash);
+                Ok(())
+            };
+            let offset = block.extent.place(region.offset);
+            match &block.storage {
+                _ if region.len <= SMALL_REGION => look(small.next().expect("each small region was read").into())?,
+                Storage::Buffer(buffer) if self.in_place => {
+                    queue.map(buffer, offset, region.len, |bytes| look(bytes.into()))??
+                }
+                storage => {
+                    let mut batch = queue.batch();
+                    batch.read(storage, offset, region.len)?;
+                    look(batch.finish()?.swap_remove(0).into())?;
+                }
+            }
+        }
+        Ok(measurement)
+    }
+
+    /// The hash of `bytes`, found on all cores in the usual case that they are large and as expected.
+    fn hash(&self, bytes: &[u8], expected: &Contents) -> Attempt<Hash> {
+        let agrees =
+            |(start, chunk): &(u64, Contents)| Hash::of(&bytes[*start as usize..][..chunk.len as usize]) == chunk.hash;
+        let as_expected = expected.len > 4 * SMALL_REGION && self.trace.chunks(expected, None)?.par_iter().all(agrees);
+        Ok(if as_expected { expected.hash } else { Hash::of(bytes) })
+    }
+}
+
+fn range(region: &Region) -> Range<u64> {
+    region.offset..region.offset + region.len
+}

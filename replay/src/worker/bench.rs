@@ -1,0 +1,64 @@
+//! What all the contexts on one device share.
+
+use std::cell::RefCell;
+use std::path::Path;
+
+use rustc_hash::FxHashMap;
+use trace_format::model::{Device, Id};
+use trace_format::{Result, Trace};
+
+use super::beacon::Beacon;
+use super::cl;
+use super::protocol::Variation;
+use crate::analysis::device::{DeviceInfo, Likeness};
+use crate::analysis::launch::Launch;
+use crate::analysis::support::Features;
+
+pub struct Bench<'a> {
+    pub trace: &'a Trace,
+    /// The worker's private folder.
+    pub folder: &'a Path,
+    pub beacon: &'a Beacon,
+    pub device: cl::Device,
+    pub features: Features,
+    pub is_pocl: bool,
+    pub variation: Variation,
+    likeness: RefCell<FxHashMap<Id<Device>, Likeness>>,
+}
+
+impl<'a> Bench<'a> {
+    pub fn new(
+        trace: &'a Trace,
+        folder: &'a Path,
+        beacon: &'a Beacon,
+        device: cl::Device,
+        variation: Variation,
+    ) -> Self {
+        let features = Features::new(device.info());
+        Self {
+            trace,
+            folder,
+            beacon,
+            device,
+            is_pocl: features.info.is_pocl(),
+            features,
+            variation,
+            likeness: RefCell::default(),
+        }
+    }
+
+    /// How near this device is to a recorded one.
+    pub fn likeness(&self, recorded: Id<Device>) -> Result<Likeness> {
+        if let Some(known) = self.likeness.borrow().get(&recorded) {
+            return Ok(*known);
+        }
+        let likeness = DeviceInfo::recorded(self.trace, recorded)?.likeness(&self.features.info);
+        self.likeness.borrow_mut().insert(recorded, likeness);
+        Ok(likeness)
+    }
+
+    /// Whether the dispatch was recorded on another device, or with another version of the driver.
+    pub fn is_elsewhere(&self, launch: &Launch) -> Result<bool> {
+        launch.device.map_or(Ok(false), |device| Ok(self.likeness(device)? != Likeness::Same))
+    }
+}

@@ -1,0 +1,161 @@
+//! Device memory that is kept from one dispatch to the next, with what it is known to hold.
+
+use std::cell::{Cell, RefCell};
+use std::ops::Range;
+use std::rc::Rc;
+
+use itertools::Itertools;
+use opencl_sys::*;
+use rustc_hash::FxHashMap;
+use trace_format::Contents;
+use trace_format::model::{Id, Image, Memory, MemoryKind};
+
+use super::cl::{Context, Mem, Storage};
+use super::failure::{Attempt, unsupported};
+use crate::analysis::layout::Extent;
+use crate::analysis::support::Features;
+use crate::analysis::{damaged, image};
+
+const MOST_BLOCKS: usize = 4096;
+/// On a CPU the device's memory is the machine's, which others need too.
+const MOST_BYTES_ON_CPU: u64 = 2 << 30;
+/// Keeps a pointer just past one allocation from being the start of the next.
+const SHARED_GAP: u64 = 8;
+
+/// The flags that say what kernels may do. The host's would keep the replay from looking.
+pub fn kernel_access(flags: u64) -> u64 {
+    flags & (CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY)
+}
+
+/// Whether the device can stand in for this allocation with one that has an address.
+pub fn gets_address(memory: &Memory, features: &Features) -> bool {
+    match memory.kind {
+        MemoryKind::Svm { .. } => features.svm != 0,
+        MemoryKind::Usm { .. } => features.usm || features.svm != 0,
+        MemoryKind::Buffer | MemoryKind::Image(_) | MemoryKind::Pipe { .. } => false,
+    }
+}
+
+/// The device memory for an extent of a recorded allocation.
+pub struct Block {
+    pub allocation: Id<Memory>,
+    pub extent: Extent,
+    pub storage: Storage,
+    known: RefCell<Vec<Known>>,
+    used: Cell<u64>,
+}
+
+/// Contents that were measured at an offset of the allocation.
+#[derive(Clone, Copy)]
+pub struct Known {
+    pub offset: u64,
+    pub contents: Contents,
+    /// How many kernels had run in the context by then.
+    pub after: u64,
+}
+
+impl Block {
+    /// What exactly this range holds. All that overlaps it is forgotten, since it is about to be written.
+    pub fn take_known(&self, range: &Range<u64>) -> Option<Known> {
+        let mut known = self.known.borrow_mut();
+        let overlapping =
+            known.extract_if(.., |known| known.offset < range.end && range.start < known.offset + known.contents.len);
+        overlapping.filter(|known| (known.offset..known.offset + known.contents.len) == *range).last()
+    }
+
+    pub fn learn(&self, known: Known) {
+        let mut all = self.known.borrow_mut();
+        // Thousands of sub-buffers may share one allocation.
+        if all.len() >= 256 {
+            all.remove(0);
+        }
+        all.push(known);
+    }
+}
+
+#[derive(Default)]
+pub struct Blocks {
+    kept: FxHashMap<(Id<Memory>, Extent), Rc<Block>>,
+    bytes: u64,
+    clock: u64,
+}
+
+impl Blocks {
+    pub fn get(
+        &mut self,
+        context: &Rc<Context>,
+        features: &Features,
+        allocation: Id<Memory>,
+        memory: &Memory,
+        extent: Extent,
+    ) -> Attempt<Rc<Block>> {
+        if !self.kept.contains_key(&(allocation, extent)) {
+            self.make_room(features, extent.size());
+            let storage = allocate(context, features, memory, extent.size())?;
+            let block = Block { allocation, extent, storage, known: RefCell::default(), used: Cell::default() };
+            self.kept.insert((allocation, extent), block.into());
+            self.bytes += extent.size();
+        }
+        let block = &self.kept[&(allocation, extent)];
+        self.clock += 1;
+        block.used.set(self.clock);
+        Ok(block.clone())
+    }
+
+    /// Frees the blocks that have gone unused for longest. Those of the current arena stay alive.
+    fn make_room(&mut self, features: &Features, wanted: u64) {
+        let budget = if features.is_cpu { MOST_BYTES_ON_CPU.min(features.memory / 2) } else { features.memory / 3 };
+        if self.bytes + wanted <= budget && self.kept.len() < MOST_BLOCKS {
+            return;
+        }
+        let idle = self.kept.iter().filter(|(_, block)| Rc::strong_count(block) == 1);
+        for (_, key) in idle.map(|(key, block)| (block.used.get(), *key)).sorted_by_key(|(used, _)| *used) {
+            // Going well below the limits makes this rare.
+            if self.bytes + wanted <= budget / 4 * 3 && self.kept.len() < MOST_BLOCKS / 2 {
+                break;
+            }
+            self.kept.remove(&key);
+            self.bytes -= key.1.size();
+        }
+    }
+}
+
+fn allocate(context: &Rc<Context>, features: &Features, memory: &Memory, size: u64) -> Attempt<Storage> {
+    let access = kernel_access(memory.flags);
+    Ok(match memory.kind {
+        MemoryKind::Image(image) => Storage::Image(make_image(context, memory.flags, &image, None, 0)?, image),
+        MemoryKind::Usm { kind, .. } if features.usm => Storage::Shared(context.usm(kind, with_gap(size, features))?),
+        MemoryKind::Usm { .. } if features.svm != 0 => {
+            Storage::Shared(context.svm(CL_MEM_READ_WRITE, with_gap(size, features))?)
+        }
+        MemoryKind::Svm { .. } if features.svm != 0 => {
+            // The host stays out of it while a kernel runs, so coarse grain serves where fine is lacking.
+            let offered = |capability, flag| if features.svm & capability != 0 { memory.flags & flag } else { 0 };
+            let grain = offered(CL_DEVICE_SVM_FINE_GRAIN_BUFFER, CL_MEM_SVM_FINE_GRAIN_BUFFER)
+                | offered(CL_DEVICE_SVM_ATOMICS, CL_MEM_SVM_ATOMICS);
+            let access = if access == 0 { CL_MEM_READ_WRITE } else { access };
+            Storage::Shared(context.svm(access | grain, with_gap(size, features))?)
+        }
+        MemoryKind::Usm { .. } => Storage::Buffer(context.buffer(CL_MEM_READ_WRITE, size)?),
+        MemoryKind::Buffer | MemoryKind::Svm { .. } => Storage::Buffer(context.buffer(access, size)?),
+        MemoryKind::Pipe { .. } => return Err(damaged("an arena holds a pipe").into()),
+    })
+}
+
+fn with_gap(size: u64, features: &Features) -> u64 {
+    if size + SHARED_GAP <= features.largest_allocation { size + SHARED_GAP } else { size }
+}
+
+pub fn make_image(context: &Context, flags: u64, image: &Image, parent: Option<&Mem>, row_pitch: u64) -> Attempt<Mem> {
+    let access = kernel_access(flags);
+    context.image(access, image, parent, row_pitch).map_err(|error| {
+        if context.has_format(if access == 0 { CL_MEM_READ_WRITE } else { access }, image) {
+            return error.into();
+        }
+        unsupported(format!(
+            "the device has no {} with the format {}",
+            image::type_name(image),
+            image::format_name(image)
+        ))
+    })
+}

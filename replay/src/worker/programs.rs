@@ -1,0 +1,294 @@
+//! Builds programs from their recipes, and keeps them and their kernels.
+
+use std::rc::Rc;
+
+use itertools::Itertools;
+use opencl_sys::{CL_DEVICE_BUILT_IN_KERNELS, CL_DEVICE_IL_VERSION, CL_INVALID_KERNEL_NAME};
+use rustc_hash::{FxHashMap, FxHashSet};
+use trace_format::model::{Binary, Compilation, Function, Id, NdRange, Recipe};
+use trace_format::opencl::options::ARGUMENT_INFO;
+
+use super::beacon::Stage;
+use super::bench::Bench;
+use super::cl::{self, Context, Kernel, Program};
+use super::failure::{Attempt, Failure, unsupported};
+use super::mirror;
+use crate::analysis::damaged;
+use crate::analysis::device::{DeviceInfo, Likeness};
+use crate::analysis::includes::Redirection;
+use crate::analysis::launch::Launch;
+use crate::analysis::recipe;
+use crate::analysis::verdict::{Judgement, Verdict};
+use crate::os;
+
+/// Far more than any real chain of compiles, links and cached binaries, and safe for the stack.
+const DEEPEST_RECIPE: usize = 200;
+
+/// A recipe, and the step in it that the edited source replaces.
+type Key = (Id<Recipe>, Option<Id<Recipe>>);
+
+#[derive(Default)]
+pub struct Programs {
+    /// Failures are kept too: a build that failed once is not tried for each dispatch.
+    built: FxHashMap<Key, Result<Rc<Program>, Judgement>>,
+    entries: FxHashMap<(Id<Recipe>, bool), FxHashMap<String, Entry>>,
+}
+
+/// A kernel function of a built program.
+pub struct Entry {
+    program: Rc<Program>,
+    pub kernel: Kernel,
+    /// The ranges that it has been launched with.
+    pub ranges: FxHashSet<NdRange>,
+}
+
+impl Entry {
+    /// A kernel that remembers no arguments.
+    pub fn blank_kernel(&self, launch: &Launch) -> cl::Result<Kernel> {
+        self.program.kernel(launch.kernel())
+    }
+}
+
+impl Programs {
+    pub fn count(&self) -> usize {
+        self.built.len()
+    }
+
+    /// The next use builds it again, with its variables as new.
+    pub fn forget(&mut self, build: Id<Recipe>) {
+        self.built.retain(|(recipe, _), _| *recipe != build);
+        self.entries.retain(|(recipe, _), _| *recipe != build);
+    }
+
+    pub fn entry(
+        &mut self,
+        bench: &Bench,
+        context: &Context,
+        launch: &Launch,
+        function: &Function,
+        edited: bool,
+    ) -> Attempt<&mut Entry> {
+        let entries = self.entries.entry((function.recipe, edited)).or_default();
+        if !entries.contains_key(&function.name) {
+            bench.beacon.go_on(Stage::Building);
+            let key = (function.recipe, edited.then(|| edited_unit(bench, function)).transpose()?);
+            let program = match self.built.get(&key) {
+                Some(built) => built.clone(),
+                None => {
+                    let built = match build(bench, context, launch, key) {
+                        Ok(program) => Ok(Rc::new(program)),
+                        Err(Failure::Verdict(judgement)) => Err(*judgement),
+                        Err(failure) => return Err(failure),
+                    };
+                    self.built.entry(key).or_insert(built).clone()
+                }
+            }?;
+            let kernel = program.kernel(&function.name).map_err(|error| match error.code {
+                CL_INVALID_KERNEL_NAME => {
+                    let whose = if edited { "the edited source" } else { "the program, as this device builds it," };
+                    Verdict::LaunchFailed.because(format!("{whose} has no kernel `{}`: {error}", function.name)).into()
+                }
+                _ => Failure::from(error),
+            })?;
+            if edited {
+                check_parameters(&kernel, launch)?;
+            }
+            entries.insert(function.name.clone(), Entry { program, kernel, ranges: FxHashSet::default() });
+            bench.beacon.go_on(Stage::Preparing);
+        }
+        Ok(entries.get_mut(&function.name).expect("it was just put there"))
+    }
+}
+
+fn edited_unit(bench: &Bench, function: &Function) -> Attempt<Id<Recipe>> {
+    let unit = recipe::unit_of(bench.trace, &recipe::steps(bench.trace, function.recipe)?, &function.name)?;
+    let reason = || format!("none of the linked sources names `{}`, so there is none to replace", function.name);
+    unit.ok_or_else(|| Verdict::BuildFailed.because(reason()).into())
+}
+
+/// Drivers take whatever has the right size, and crash on a number that stands where a buffer should.
+fn check_parameters(kernel: &Kernel, launch: &Launch) -> Attempt<()> {
+    let (edited, recorded) = (kernel.parameters()?, &launch.arguments);
+    let misfit = if edited.len() == recorded.len() {
+        recorded.iter().zip(&edited).find_map(|(argument, edited)| argument.misfit(edited.as_ref()?))
+    } else {
+        Some(format!(
+            "the edited kernel has {} parameters, and {} arguments were recorded",
+            edited.len(),
+            recorded.len()
+        ))
+    };
+    misfit.map_or(Ok(()), |reason| Err(Verdict::LaunchFailed.because(reason).into()))
+}
+
+fn build(bench: &Bench, context: &Context, launch: &Launch, (recipe, edited): Key) -> Attempt<Program> {
+    let recorded = if bench.is_elsewhere(launch)? { launch.device } else { None };
+    let elsewhere = recorded.map(|device| DeviceInfo::recorded(bench.trace, device)).transpose()?;
+    Builder { bench, context, edited, elsewhere }.make(recipe, 0)
+}
+
+struct Builder<'a> {
+    bench: &'a Bench<'a>,
+    context: &'a Context,
+    edited: Option<Id<Recipe>>,
+    /// The recorded device, if this is another.
+    elsewhere: Option<DeviceInfo>,
+}
+
+/// Where a program comes from on this device.
+enum Start<'a> {
+    Binary(&'a Binary),
+    Origin(Id<Recipe>),
+}
+
+impl Builder<'_> {
+    fn make(&self, id: Id<Recipe>, depth: usize) -> Attempt<Program> {
+        if depth > DEEPEST_RECIPE {
+            return Err(damaged(format!("recipe {id} is more than {DEEPEST_RECIPE} steps deep")).into());
+        }
+        let (trace, context, info) = (self.bench.trace, self.context, &self.bench.features.info);
+        let failed = |error: cl::Error| Failure::from(Verdict::BuildFailed.because(error.to_string()));
+        match &*trace.get(id)? {
+            _ if self.edited == Some(id) => self.compile(id, &bare(id), depth > 0, depth),
+            Recipe::Source(text) => context.program_from_source(&trace.read(text)?).map_err(failed),
+            Recipe::Il(_) if info.device.text(CL_DEVICE_IL_VERSION).trim().is_empty() => {
+                Err(unsupported("the program is SPIR-V, and the device takes no IL"))
+            }
+            Recipe::Il(il) => context.program_from_il(&trace.read(il)?).map_err(failed),
+            Recipe::BuiltIn(names) => {
+                let offered = info.device.text(CL_DEVICE_BUILT_IN_KERNELS);
+                let is_offered = |name: &&str| offered.split(';').any(|offered| offered.trim() == *name);
+                match names.split(';').map(str::trim).filter(|name| !name.is_empty()).filter(is_offered).join(";") {
+                    present if present.is_empty() => {
+                        Err(unsupported(format!("the device lacks the built-in kernel {names}")))
+                    }
+                    present => context.program_from_built_ins(&present).map_err(failed),
+                }
+            }
+            Recipe::Binaries(binaries) => match self.start(binaries)? {
+                Start::Binary(binary) => context.program_from_binary(&trace.read(&binary.bytes)?).map_err(failed),
+                Start::Origin(origin) => self.make(origin, depth + 1),
+            },
+            Recipe::Build(compilation) => self.compile(id, compilation, false, depth),
+            Recipe::Compile(compilation) => self.compile(id, compilation, true, depth),
+            Recipe::Link { inputs, options } => {
+                let inputs: Vec<_> = inputs.iter().map(|&input| self.make(input, depth + 1)).try_collect()?;
+                self.link(&inputs, options)
+            }
+        }
+    }
+
+    fn link(&self, inputs: &[Program], options: &[u8]) -> Attempt<Program> {
+        self.context
+            .link(&inputs.iter().collect_vec(), options)
+            .map_err(|(error, log)| self.failure(error, options, &log, &[]))
+    }
+
+    /// A binary is used on the very device that it was made for, unless its source is being edited.
+    fn start<'b>(&self, binaries: &'b [Binary]) -> Attempt<Start<'b>> {
+        let trace = self.bench.trace;
+        let mut nearest = (Likeness::Other, None);
+        for binary in binaries {
+            let likeness = self.bench.likeness(binary.device)?;
+            if likeness > nearest.0 {
+                nearest = (likeness, Some(binary));
+            }
+        }
+        let origins = binaries.iter().filter_map(|binary| binary.origin);
+        for origin in origins.clone() {
+            if self.edited.is_some() && recipe::steps(trace, origin)?.iter().any(|(step, _)| Some(*step) == self.edited)
+            {
+                return Ok(Start::Origin(origin));
+            }
+        }
+        match (nearest, origins.min()) {
+            ((Likeness::Same, Some(binary)), _) | ((_, Some(binary)), None) => Ok(Start::Binary(binary)),
+            (_, Some(origin)) => Ok(Start::Origin(origin)),
+            ((_, None), None) => Err(unsupported(
+                "the program was loaded as a binary for another device, and its source was never seen; \
+                 clear the program's kernel cache and record again",
+            )),
+        }
+    }
+
+    fn compile(&self, id: Id<Recipe>, compilation: &Compilation, compile_only: bool, depth: usize) -> Attempt<Program> {
+        let (trace, context) = (self.bench.trace, self.context);
+        let input = trace.get(compilation.input)?;
+        let edit = self.bench.variation.source.as_ref().filter(|_| self.edited == Some(compilation.input));
+        if let (None, Recipe::Binaries(binaries)) = (edit, &*input)
+            && let Start::Origin(origin) = self.start(binaries)?
+        {
+            let program = self.make(origin, depth + 1)?;
+            // The binary may have been an object, which building it turned into an executable.
+            let is_object = matches!(*trace.get(origin)?, Recipe::Compile(_));
+            return if is_object && !compile_only { self.link(&[program], b"") } else { Ok(program) };
+        }
+
+        let root = self.bench.folder.join(format!("headers{id}"));
+        let redirection = mirror::enter(trace, &root, compilation)?;
+        let mut options = redirection.options(&compilation.options);
+        let source = match (edit, &*input) {
+            (Some(edit), _) => Some(edit.text.clone()),
+            (None, Recipe::Source(text)) => Some(trace.read(text)?),
+            (None, _) => None,
+        };
+        let program = match &source {
+            Some(text) => {
+                options.extend(format!(" {ARGUMENT_INFO}").bytes());
+                self.source(&redirection, text)?
+            }
+            None => self.make(compilation.input, depth + 1)?,
+        };
+        if let Some(folder) = edit.and_then(|edit| edit.folder.as_ref()) {
+            // Through a link, since not every driver can be given a folder with a space in its name.
+            let link = self.bench.folder.join("edit");
+            let _ = std::fs::remove_file(&link);
+            if os::symlink(folder, &link).is_ok() {
+                options.extend([b" -I ", link.as_os_str().as_encoded_bytes()].concat());
+            }
+        }
+        let mut constants = compilation.constants.iter().filter(|_| source.is_none());
+        let built = constants.try_for_each(|(id, value)| program.specialize(*id, value));
+        let mut headers = Vec::new();
+        for header in &compilation.embedded {
+            headers.push((&*header.path, self.source(&redirection, &trace.read(&header.text)?)?));
+        }
+        let built = built.and_then(|()| {
+            if compile_only { context.compile(&program, &options, &headers) } else { context.build(&program, &options) }
+        });
+        match built {
+            Ok(()) => Ok(program),
+            Err(error) => {
+                let log = context.build_log(&program).replace(&*root.to_string_lossy(), "");
+                Err(self.failure(error, &compilation.options, &log, &compilation.includes.unresolved))
+            }
+        }
+    }
+
+    fn source(&self, redirection: &Redirection, text: &[u8]) -> Attempt<Program> {
+        Ok(self.context.program_from_source(&redirection.source(text))?)
+    }
+
+    fn failure(&self, error: cl::Error, options: &[u8], log: &str, unresolved: &[String]) -> Failure {
+        let lack =
+            self.elsewhere.as_ref().and_then(|recorded| self.bench.features.explain_build(recorded, options, log));
+        let judgement = match lack {
+            Some(lack) => Verdict::Unsupported.because(lack),
+            None if !unresolved.is_empty() && log.contains("not found") => Verdict::BuildFailed
+                .because(format!("{error}; the recorder found no file for {}", unresolved.join(", "))),
+            None => Verdict::BuildFailed.because(error.to_string()),
+        };
+        judgement.with_log(log).into()
+    }
+}
+
+/// The compilation of an edit that replaces a step which needed none, such as a linked binary.
+fn bare(input: Id<Recipe>) -> Compilation {
+    Compilation {
+        input,
+        options: Vec::new(),
+        constants: Vec::new(),
+        embedded: Vec::new(),
+        includes: Default::default(),
+    }
+}

@@ -1,0 +1,227 @@
+//! One context, with the programs, memory and hidden state that it keeps between dispatches.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use opencl_sys::{CL_COMPLETE, CL_RUNNING};
+use rustc_hash::FxHashMap;
+use trace_format::State;
+use trace_format::model::{Arg, DispatchId, HiddenState};
+use trace_format::opencl::ErrorCode;
+
+use super::arena::{Arena, Measurement};
+use super::arguments::{Binder, Lasting};
+use super::beacon::Stage;
+use super::bench::Bench;
+use super::cl::{self, Context, Queue};
+use super::failure::{Attempt, Failure, unsupported};
+use super::memory::Blocks;
+use super::programs::Programs;
+use crate::analysis::hidden::{Effort, Ledger};
+use crate::analysis::launch::Launch;
+use crate::analysis::pointers::Relocation;
+use crate::analysis::verdict::{Judgement, Verdict};
+
+/// Past this many programs or pipes, a context starts again.
+const MOST_OBJECTS: usize = 512;
+const MOST_RANGES: usize = 1024;
+
+/// Fields are dropped in order, so the context comes last.
+pub struct Session {
+    programs: Programs,
+    blocks: Blocks,
+    lasting: Lasting,
+    ledger: Ledger,
+    /// Dispatches whose hidden state could not be rebuilt, and why. Those that follow them stop there.
+    blocked: FxHashMap<DispatchId, Judgement>,
+    kernels_run: u64,
+    queue: Queue,
+    context: Rc<Context>,
+}
+
+/// How much care a run takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Care {
+    /// Memory is kept, and only hashes are compared.
+    Quick,
+    /// New memory, all the hidden state, and a description of what differs.
+    Thorough,
+}
+
+#[derive(Default)]
+pub struct Run {
+    pub measurement: Measurement,
+    pub relocations: Vec<Relocation>,
+    pub ran_first: Vec<DispatchId>,
+    /// Whether it surely started from the recorded inputs.
+    pub sure: bool,
+    /// Whether its results depend on the order in which work-items reached a pipe.
+    pub unordered: bool,
+}
+
+/// Whether a dispatch has killed a worker.
+pub type IsFatal<'a> = &'a dyn Fn(DispatchId) -> bool;
+
+impl Session {
+    pub fn new(bench: &Bench) -> cl::Result<Self> {
+        let context = Rc::new(Context::new(bench.device, bench.features.usm)?);
+        Ok(Self {
+            programs: Programs::default(),
+            blocks: Blocks::default(),
+            lasting: Lasting::default(),
+            ledger: Ledger::default(),
+            blocked: FxHashMap::default(),
+            kernels_run: 0,
+            queue: context.queue()?,
+            context,
+        })
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.programs.count() > MOST_OBJECTS || self.lasting.pipes.len() > MOST_OBJECTS
+    }
+
+    pub fn free_memory(&mut self) {
+        self.blocks = Blocks::default();
+    }
+
+    /// Runs a dispatch from its recorded inputs, after those that make its hidden state.
+    pub fn run(&mut self, bench: &Bench, launch: &Launch, care: Care, is_fatal: IsFatal) -> Attempt<Run> {
+        let effort = if care == Care::Quick { Effort::Reported } else { Effort::All };
+        let id = launch.dispatch().id;
+        if bench.is_elsewhere(launch)? {
+            bench.features.check(launch).map_err(unsupported)?;
+        }
+        let ran_first = self.rebuild(bench, launch, effort, is_fatal).inspect_err(|failure| {
+            if let Failure::Verdict(judgement) = failure {
+                self.blocked.insert(id, (**judgement).clone());
+            }
+        })?;
+        if care == Care::Thorough {
+            self.free_memory();
+        }
+        let run = self.execute(bench, launch, bench.variation.source.is_some(), Some(care));
+        if care == Care::Thorough {
+            self.free_memory();
+        }
+        Ok(Run { ran_first, ..run? })
+    }
+
+    fn rebuild(
+        &mut self,
+        bench: &Bench,
+        launch: &Launch,
+        effort: Effort,
+        is_fatal: IsFatal,
+    ) -> Attempt<Vec<DispatchId>> {
+        let unbuilt = |verdict: Verdict, id, why: &str| {
+            verdict.because(format!("its pipes or program-scope variables come from dispatch {id}, and {why}"))
+        };
+        let earlier = |id| {
+            bench
+                .trace
+                .dispatch(id)?
+                .ok_or_else(|| Failure::from(unbuilt(Verdict::NoInputs, id, "the trace lacks that")))
+        };
+        let links_of = |id| match self.blocked.get(&id) {
+            Some(judgement) => Err(judgement.clone().into()),
+            None if is_fatal(id) => Err(unbuilt(Verdict::NoInputs, id, "that crashes or hangs").into()),
+            None => earlier(id).map(|dispatch| dispatch.hidden),
+        };
+        let plan = self.ledger.plan(&launch.dispatch().hidden, effort, links_of)?;
+        for state in plan.reset {
+            self.ledger.forget(state);
+            match state {
+                HiddenState::Pipe(pipe) => drop(self.lasting.pipes.remove(&pipe)),
+                HiddenState::Variables { build, .. } => self.programs.forget(build),
+            }
+        }
+        let recipe = |launch: &Launch| launch.function.as_ref().map(|function| function.recipe);
+        let mut ran = Vec::new();
+        for id in plan.run {
+            let maker = Launch::new(bench.trace, earlier(id)?)?;
+            if let State::Rejected(_) = maker.recorded.state {
+                self.ledger.advance(id, &maker.dispatch().hidden, 0);
+                continue;
+            }
+            // Kernels of one program share its variables, so they share the edit.
+            let edited = bench.variation.source.is_some() && recipe(&maker) == recipe(launch);
+            self.execute(bench, &maker, edited, None).map_err(|failure| match failure {
+                Failure::Verdict(judgement) => {
+                    let why = format!("for that one {}", judgement.reason.unwrap_or_default());
+                    Judgement { log: judgement.log, ..unbuilt(judgement.verdict, id, &why) }.into()
+                }
+                other => other,
+            })?;
+            ran.push(id);
+        }
+        Ok(ran)
+    }
+
+    /// Runs one dispatch. With no `care` it runs only for its hidden state, and is not measured.
+    fn execute(&mut self, bench: &Bench, launch: &Launch, edited: bool, care: Option<Care>) -> Attempt<Run> {
+        let dispatch = launch.dispatch();
+        bench.beacon.enter(Stage::Preparing, dispatch.id);
+        let pre = launch.inputs().map_err(|reason| Verdict::NoInputs.because(reason))?;
+        let function =
+            launch.function.as_ref().ok_or_else(|| Verdict::NoInputs.because("its kernel or queue was not valid"))?;
+        let arena = Arena::lay_out(bench, &self.context, &mut self.blocks, launch)?;
+        let entry = self.programs.entry(bench, &self.context, launch, function, edited)?;
+        // A kernel remembers pointers to memory that may be freed, and NVIDIA's fails a launch once an SVM
+        // argument has been set to a buffer.
+        let needs_blank = !arena.to_live.is_empty() || dispatch.args.contains(&Arg::Unset);
+        let blank = needs_blank.then(|| entry.blank_kernel(launch)).transpose()?;
+        let kernel = blank.as_ref().unwrap_or(&entry.kernel);
+
+        let mut batch = self.queue.batch();
+        let upload = arena.upload(&mut batch, pre, self.kernels_run)?;
+        // A driver may copy the memory that a view is made from.
+        if launch
+            .arguments
+            .iter()
+            .any(|argument| argument.memory.as_ref().is_some_and(|memory| memory.within.is_some()))
+        {
+            batch.finish()?;
+        }
+        let mut bound = Binder { bench, context: &self.context, arena: &arena, kernel }.bind(&mut self.lasting)?;
+
+        let ready = self.ledger.is_ready(&dispatch.hidden);
+        let running = if ready { Stage::Running } else { Stage::RunningOnGuess };
+        // PoCL generates a kernel's code for each new range, after the enqueue and before the event is running.
+        let compiles = bench.is_pocl && !entry.ranges.contains(&dispatch.range);
+        bench.beacon.go_on(if compiles { Stage::Building } else { running });
+        let event = batch.launch(kernel, &dispatch.range)?;
+        self.kernels_run += 1;
+        self.ledger.advance(dispatch.id, &dispatch.hidden, launch.work_items());
+        let lost = |error: cl::Error| Failure::DeviceLost(error.to_string());
+        if compiles {
+            if entry.ranges.len() >= MOST_RANGES {
+                entry.ranges.clear();
+            }
+            entry.ranges.insert(dispatch.range.clone());
+            batch.flush().map_err(lost)?;
+            while event.status().map_err(lost)? > CL_RUNNING {
+                std::thread::sleep(Duration::from_micros(20));
+            }
+            bench.beacon.go_on(running);
+        }
+        let post = launch.reference().ok().filter(|_| care.is_some());
+        if post.is_some() {
+            arena.read_small(&mut batch).map_err(lost)?;
+        }
+        let small = batch.finish().map_err(lost)?;
+        if let status @ ..CL_COMPLETE = event.status().map_err(lost)? {
+            return Err(Failure::DeviceLost(format!("the kernel failed with {}", ErrorCode(status))));
+        }
+        bench.beacon.go_on(Stage::Comparing);
+        let describe = care == Some(Care::Thorough);
+        let measured = post.map(|post| arena.measure(&self.queue, small, post, self.kernels_run, describe));
+        Ok(Run {
+            measurement: measured.transpose()?.unwrap_or_default(),
+            relocations: [std::mem::take(&mut bound.relocations), upload.relocations].concat(),
+            ran_first: Vec::new(),
+            sure: ready && !upload.trusted,
+            unordered: self.ledger.is_unordered(&dispatch.hidden),
+        })
+    }
+}
