@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
+use crate::analysis::verdict::Verdict;
 use crate::commands::{dump, list, record, replay, show};
 use crate::input::Input;
 use crate::views::{self, terminal};
@@ -52,12 +53,16 @@ pub fn main() -> ExitCode {
     match run(command) {
         Ok(status) => status,
         // Whoever was reading has seen enough.
-        Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => ExitCode::SUCCESS,
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             terminal::notice(format_args!("{error:#}"));
             ExitCode::from(BAD_INPUT)
         }
     }
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe)
 }
 
 fn run(command: Command) -> Result<ExitCode> {
@@ -80,8 +85,13 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Replay(options) => Input::read(&options.trace, |input| {
             let mut view = views::replay::View::new(options.json);
             let replayed = replay::run(input, &options, |row| view.add(row));
-            let tally = view.finish()?;
-            replayed.map(|()| tally.exit_status().into())
+            let mut tally = view.finish()?;
+            match replayed {
+                // The rest went unjudged, so the status must not say that all agree.
+                Err(error) if is_closed_pipe(&error) => tally.add(Verdict::NoReference),
+                replayed => replayed?,
+            }
+            Ok(tally.exit_status().into())
         }),
         Command::Worker(options) => worker::serve(&options).map(success),
     }

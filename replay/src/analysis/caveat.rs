@@ -6,7 +6,7 @@ use trace_format::{Doubt, Result, State, Trace};
 
 use super::launch::Launch;
 use super::pointers::{self, AddressMap};
-use super::verdict::Verdict;
+use super::verdict::{Judgement, Verdict};
 use crate::os::HOST_ADDRESSES;
 
 /// The verdict to give instead, unless a replay on the recorded device proves the recording sound.
@@ -30,7 +30,14 @@ impl<'t> Caveats<'t> {
         matches!(verdict, Verdict::Differs | Verdict::Varies | Verdict::Crashed | Verdict::Timeout)
     }
 
-    pub fn find(&mut self, launch: &Launch, verdict: Verdict) -> Result<Option<Caveat>> {
+    pub fn find(&mut self, launch: &Launch, judgement: &Judgement) -> Result<Option<Caveat>> {
+        let verdict = judgement.verdict;
+        // One that died when it was recorded as well has nothing to excuse.
+        if judgement.on_guess && launch.recorded.state == State::Complete {
+            let reason = "its program may have program-scope variables, and the earlier dispatches that would have set \
+                          them cannot be run; record them too";
+            return Ok(Some(Caveat { verdict: Verdict::NoInputs, reason: reason.into() }));
+        }
         if let Some(reason) = self.unrecorded_memory(launch, verdict)? {
             return Ok(Some(Caveat { verdict: Verdict::NoInputs, reason }));
         }

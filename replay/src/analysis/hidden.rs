@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use trace_format::model::{DispatchId, Hidden, HiddenState};
 
 /// Whether to rebuild variables that the program may have, though the driver reported none.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Effort {
     Reported,
     All,

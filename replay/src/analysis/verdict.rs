@@ -78,11 +78,21 @@ pub struct Judgement {
     pub relocations: Vec<Relocation>,
     /// The dispatches that ran first, to rebuild pipes and program-scope variables.
     pub ran_first: Vec<DispatchId>,
+    /// It ran without variables that its program may have had, since they could not be rebuilt.
+    pub on_guess: bool,
 }
 
 impl From<Verdict> for Judgement {
     fn from(verdict: Verdict) -> Self {
-        Self { verdict, reason: None, log: None, differences: vec![], relocations: vec![], ran_first: vec![] }
+        Self {
+            verdict,
+            reason: None,
+            log: None,
+            differences: vec![],
+            relocations: vec![],
+            ran_first: vec![],
+            on_guess: false,
+        }
     }
 }
 

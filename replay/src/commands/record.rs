@@ -1,6 +1,5 @@
 //! `clreplay record`: runs a program with the layer preloaded.
 
-use std::cell::RefCell;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
@@ -11,9 +10,6 @@ use trace_format::settings::{self, OFF_VARIABLE, REPORT_VARIABLE, Settings};
 
 use crate::os;
 use crate::views::terminal;
-
-/// Stands for a variable that only the program's own launcher sets, such as an MPI rank.
-const SET_LATER: &str = "\0";
 
 macro_rules! options {
     ($($field:ident: $variable:ident, $value:literal $(, $short:literal)?;)*) => {
@@ -46,7 +42,7 @@ options! {
 }
 
 pub fn run(options: &Options) -> Result<ExitCode> {
-    let (output, unset) = check(options)?;
+    let output = check(options)?;
     let folder = os::private_folder().context("cannot make a temporary folder")?;
     let report = folder.path().join("report");
     fs::write(&report, "")?;
@@ -68,46 +64,38 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         format!("cannot run {}{hint}", program.display())
     })?;
     if fs::read(&report).is_ok_and(|traces| traces.is_empty()) {
-        terminal::notice(format_args!("nothing was recorded: {}", likely_reason(program, status, unset)));
+        terminal::notice(format_args!("nothing was recorded: {}", likely_reason(program, status)));
     }
     drop(folder);
     Ok(os::exit_like(status))
 }
 
 /// Refuses what the layer would. Gives the output's template, anchored here in case the program changes
-/// its directory, and a variable in it that is not set yet.
-fn check(options: &Options) -> Result<(OsString, Option<OsString>)> {
+/// its directory.
+fn check(options: &Options) -> Result<OsString> {
     let given = options.settings();
-    let option = |name: &OsStr| given.iter().find(|(variable, ..)| name == *variable);
+    let option = |name: &OsStr| given.iter().find(|(variable, _, value)| name == *variable && value.is_some());
     let value = |name: &OsStr| option(name).and_then(|(.., value)| value.cloned()).or_else(|| env::var_os(name));
-    let unset = RefCell::new(None);
-    let lookup = |name: &OsStr| {
-        value(name).or_else(|| {
-            option(name).is_none().then(|| {
-                unset.replace(Some(name.to_owned()));
-                SET_LATER.into()
-            })
-        })
-    };
-    let settings = Settings::read(std::process::id(), lookup).map_err(|bad| match option(bad.variable.as_ref()) {
-        Some((_, field, Some(_))) => anyhow!("--{} {:?}: {}", field.replace('_', "-"), bad.value, bad.problem),
-        _ => bad.into(),
+    let Settings { output, .. } = Settings::read(std::process::id(), value).map_err(|bad| {
+        let name = option(bad.variable.as_ref())
+            .map_or(bad.variable.into(), |(_, field, _)| format!("--{}", field.replace('_', "-")));
+        let is_template = bad.variable == settings::OUTPUT.name;
+        let hint =
+            if is_template { " (if a launcher sets it, put that first: mpirun clreplay record ...)" } else { "" };
+        anyhow!("{name} {:?}: {}{hint}", bad.value, bad.problem)
     })?;
 
-    let output = &settings.output;
-    let shown = output.to_string_lossy().replace(SET_LATER, "*");
-    ensure!(!output.is_dir() && !shown.ends_with('/'), "cannot write the trace to {shown}: it is a folder");
+    let unwritable = || format!("cannot write the trace to {}", output.display());
+    ensure!(!output.is_dir() && !output.to_string_lossy().ends_with('/'), "{}: it is a folder", unwritable());
     let here = env::current_dir().context("cannot find the current folder")?;
-    if let Some(folder) = here.join(output).parent().filter(|folder| !folder.to_string_lossy().contains(SET_LATER)) {
-        os::check_writable(folder).with_context(|| format!("cannot write the trace to {shown}"))?;
-    }
-    let template =
-        value(settings::OUTPUT.name.as_ref()).filter(|value| !value.is_empty()).unwrap_or_else(|| output.into());
-    if output.is_absolute() || shown.starts_with('*') {
-        return Ok((template, unset.take()));
+    here.join(&output).parent().map_or(Ok(()), os::check_writable).with_context(unwritable)?;
+    let template = value(settings::OUTPUT.name.as_ref()).filter(|value| !value.is_empty());
+    let template = template.unwrap_or_else(|| output.clone().into());
+    if output.is_absolute() {
+        return Ok(template);
     }
     let escaped = here.as_os_str().as_encoded_bytes().split(|&byte| byte == b'%').collect::<Vec<_>>().join(&b"%%"[..]);
-    Ok((os::path_from_bytes(&escaped).join(template).into(), unset.take()))
+    Ok(os::path_from_bytes(&escaped).join(template).into())
 }
 
 /// The layer, by a path that can be preloaded.
@@ -125,13 +113,11 @@ fn layer(scratch: &Path) -> Result<PathBuf> {
     Ok(link)
 }
 
-fn likely_reason(program: &Path, status: ExitStatus, unset: Option<OsString>) -> String {
+fn likely_reason(program: &Path, status: ExitStatus) -> String {
     if env::var_os(OFF_VARIABLE).is_some_and(|value| !value.is_empty()) {
         format!("{OFF_VARIABLE} is set")
     } else if os::changes_user(program) {
         "the program is set-user-ID or set-group-ID, so no library is preloaded into it".into()
-    } else if let Some(name) = unset {
-        format!("the output path needs the variable {}, which may never have been set", name.display())
     } else if !status.success() {
         format!("the program ended with {} before it made an OpenCL context", os::describe_exit(status))
     } else {

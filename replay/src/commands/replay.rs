@@ -154,7 +154,7 @@ impl Referee<'_> {
             return Ok(judgement);
         }
         let launch = Launch::new(self.trace, self.trace.dispatch(id)?.context("the trace changed during the replay")?)?;
-        let (Some(caveat), Some(recorded)) = (self.caveats.find(&launch, judgement.verdict)?, launch.device) else {
+        let (Some(caveat), Some(recorded)) = (self.caveats.find(&launch, &judgement)?, launch.device) else {
             return Ok(judgement);
         };
         let info = DeviceInfo::recorded(self.trace, recorded)?;

@@ -164,6 +164,6 @@ impl Lane {
             Err(limit) => Verdict::Timeout
                 .because(format!("stopped after {} s {doing} {what}; --timeout sets the limit", limit.as_secs_f64())),
         };
-        Some(judgement.with_log(&last_words))
+        Some(Judgement { on_guess: sighting.stage == Stage::RunningOnGuess, ..judgement.with_log(&last_words) })
     }
 }

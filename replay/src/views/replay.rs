@@ -49,7 +49,7 @@ impl View {
     }
 
     pub fn add(&mut self, row: Row) -> Result<()> {
-        let Judgement { verdict, reason, log, differences, relocations, ran_first } = &row.judgement;
+        let Judgement { verdict, reason, log, differences, relocations, ran_first, on_guess: _ } = &row.judgement;
         self.tally.add(*verdict);
         if self.json {
             let (reason, log) = (reason.as_deref(), log.as_deref());

@@ -75,8 +75,8 @@ impl<'a> Judge<'a> {
         } else {
             Verdict::Differs.into()
         };
-        let Run { measurement, relocations, ran_first, .. } = shown;
-        Ok(Judgement { differences: measurement.differences, relocations, ran_first, ..judgement })
+        let Run { measurement, relocations, ran_first, on_guess, .. } = shown;
+        Ok(Judgement { differences: measurement.differences, relocations, ran_first, on_guess, ..judgement })
     }
 }
 

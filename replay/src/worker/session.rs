@@ -33,7 +33,7 @@ pub struct Session {
     lasting: Lasting,
     ledger: Ledger,
     /// Dispatches whose hidden state could not be rebuilt, and why. Those that follow them stop there.
-    blocked: FxHashMap<DispatchId, Judgement>,
+    blocked: FxHashMap<(DispatchId, Effort), Judgement>,
     kernels_run: u64,
     queue: Queue,
     context: Rc<Context>,
@@ -55,6 +55,8 @@ pub struct Run {
     pub ran_first: Vec<DispatchId>,
     /// Whether it surely started from the recorded inputs.
     pub sure: bool,
+    /// Whether it lacked variables that its program may have had.
+    pub on_guess: bool,
     /// Whether its results depend on the order in which work-items reached a pipe.
     pub unordered: bool,
 }
@@ -88,15 +90,15 @@ impl Session {
     /// Runs a dispatch from its recorded inputs, after those that make its hidden state.
     pub fn run(&mut self, bench: &Bench, launch: &Launch, care: Care, is_fatal: IsFatal) -> Attempt<Run> {
         let effort = if care == Care::Quick { Effort::Reported } else { Effort::All };
-        let id = launch.dispatch().id;
         if bench.is_elsewhere(launch)? {
             bench.features.check(launch).map_err(unsupported)?;
         }
-        let ran_first = self.rebuild(bench, launch, effort, is_fatal).inspect_err(|failure| {
-            if let Failure::Verdict(judgement) = failure {
-                self.blocked.insert(id, (**judgement).clone());
-            }
-        })?;
+        let mut rebuilt = self.rebuild(bench, launch, effort, is_fatal);
+        if effort == Effort::All && matches!(rebuilt, Err(Failure::Verdict(_))) {
+            // Most programs that could have variables have none, so the run is worth making without.
+            rebuilt = self.rebuild(bench, launch, Effort::Reported, is_fatal);
+        }
+        let ran_first = rebuilt?;
         if care == Care::Thorough {
             self.free_memory();
         }
@@ -114,6 +116,20 @@ impl Session {
         effort: Effort,
         is_fatal: IsFatal,
     ) -> Attempt<Vec<DispatchId>> {
+        self.run_makers(bench, launch, effort, is_fatal).inspect_err(|failure| {
+            if let Failure::Verdict(judgement) = failure {
+                self.blocked.insert((launch.dispatch().id, effort), (**judgement).clone());
+            }
+        })
+    }
+
+    fn run_makers(
+        &mut self,
+        bench: &Bench,
+        launch: &Launch,
+        effort: Effort,
+        is_fatal: IsFatal,
+    ) -> Attempt<Vec<DispatchId>> {
         let unbuilt = |verdict: Verdict, id, why: &str| {
             verdict.because(format!("its pipes or program-scope variables come from dispatch {id}, and {why}"))
         };
@@ -123,7 +139,7 @@ impl Session {
                 .dispatch(id)?
                 .ok_or_else(|| Failure::from(unbuilt(Verdict::NoInputs, id, "the trace lacks that")))
         };
-        let links_of = |id| match self.blocked.get(&id) {
+        let links_of = |id| match self.blocked.get(&(id, effort)) {
             Some(judgement) => Err(judgement.clone().into()),
             None if is_fatal(id) => Err(unbuilt(Verdict::NoInputs, id, "that crashes or hangs").into()),
             None => earlier(id).map(|dispatch| dispatch.hidden),
@@ -220,6 +236,7 @@ impl Session {
             measurement: measured.transpose()?.unwrap_or_default(),
             relocations: [std::mem::take(&mut bound.relocations), upload.relocations].concat(),
             ran_first: Vec::new(),
+            on_guess: !ready,
             sure: ready && !upload.trusted,
             unordered: self.ledger.is_unordered(&dispatch.hidden),
         })
