@@ -142,14 +142,14 @@ impl Lane {
         let Death { cause, sighting, last_words } = death;
         let had_run_others = self.worker.take().is_some_and(|worker| worker.answered);
         let (job, variation) = self.pending.front_mut().expect("an answer is awaited only for a job");
-        if !job.second_try && (sighting.stage == Stage::RunningOnGuess || had_run_others && cause.is_ok()) {
+        if !job.second_try && (sighting.on_guess || had_run_others && cause.is_ok()) {
             job.second_try = true;
             return None;
         }
         let doing = match sighting.stage {
             Stage::Preparing => "while setting up",
             Stage::Building => "while building",
-            Stage::Running | Stage::RunningOnGuess => "while running",
+            Stage::Launching | Stage::Running => "while running",
             Stage::Comparing => "after running",
         };
         // A worker that died as it started has seen no dispatch.
@@ -164,6 +164,6 @@ impl Lane {
             Err(limit) => Verdict::Timeout
                 .because(format!("stopped after {} s {doing} {what}; --timeout sets the limit", limit.as_secs_f64())),
         };
-        Some(Judgement { on_guess: sighting.stage == Stage::RunningOnGuess, ..judgement.with_log(&last_words) })
+        Some(Judgement { on_guess: sighting.on_guess, ..judgement.with_log(&last_words) })
     }
 }

@@ -106,8 +106,10 @@ impl Process {
                     watched.take_if(|(seen, _)| *seen != sighting);
                     let (_, since) = watched.get_or_insert((sighting, Instant::now()));
                     let limit = match sighting.stage {
-                        Stage::Running | Stage::RunningOnGuess => kernel_limit,
-                        Stage::Preparing | Stage::Building | Stage::Comparing => kernel_limit.max(PATIENCE),
+                        Stage::Running => kernel_limit,
+                        Stage::Preparing | Stage::Building | Stage::Launching | Stage::Comparing => {
+                            kernel_limit.max(PATIENCE)
+                        }
                     };
                     if since.elapsed() > limit {
                         return Err(self.end(Some(Err(limit))));

@@ -92,7 +92,11 @@ impl View {
         }
         if total > 1 {
             let counts = self.tally.0.iter().map(|(verdict, count)| format!("{count} {}", verdict.name())).join(", ");
-            output.line(format_args!("{counts}, of {total} on {}", self.devices.iter().join(" and ")))?;
+            let place = match &self.devices[..] {
+                [only] => only.to_string(),
+                several => format!("{} devices", several.len()),
+            };
+            output.line(format_args!("{counts} ({total} in all) on {place}"))?;
         }
         if total > ROWS_PER_VERDICT {
             self.rows.retain(|row| row.judgement.verdict.class() != Class::Agrees);

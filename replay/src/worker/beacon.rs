@@ -13,9 +13,9 @@ use trace_format::model::DispatchId;
 pub enum Stage {
     Preparing,
     Building,
+    /// Enqueued on a driver that may still be generating its code.
+    Launching,
     Running,
-    /// Running, without variables that its program may have had.
-    RunningOnGuess,
     Comparing,
 }
 
@@ -25,11 +25,13 @@ pub struct Sighting {
     pub count: u64,
     pub stage: Stage,
     pub dispatch: DispatchId,
+    /// It was launched without variables that its program may have had.
+    pub on_guess: bool,
 }
 
 pub struct Beacon(MmapRaw);
 
-type Words = [AtomicU64; 3];
+type Words = [AtomicU64; 4];
 
 impl Beacon {
     /// Opens the beacon in a worker's folder, making it if it is not there.
@@ -48,20 +50,25 @@ impl Beacon {
 
     pub fn enter(&self, stage: Stage, dispatch: DispatchId) {
         self.words()[2].store(dispatch.0, SeqCst);
+        self.set_on_guess(false);
         self.go_on(stage);
+    }
+
+    pub fn set_on_guess(&self, on_guess: bool) {
+        self.words()[3].store(on_guess.into(), SeqCst);
     }
 
     /// Enters another stage of the same dispatch.
     pub fn go_on(&self, stage: Stage) {
-        let [count, current, _] = self.words();
+        let [count, current, ..] = self.words();
         count.fetch_add(1, SeqCst);
         current.store(stage as u64, SeqCst);
     }
 
     pub fn look(&self) -> Sighting {
-        let [count, stage, dispatch] = self.words().each_ref().map(|word| word.load(SeqCst));
-        let stages = [Stage::Building, Stage::Running, Stage::RunningOnGuess, Stage::Comparing];
+        let [count, stage, dispatch, on_guess] = self.words().each_ref().map(|word| word.load(SeqCst));
+        let stages = [Stage::Building, Stage::Launching, Stage::Running, Stage::Comparing];
         let stage = stages.into_iter().find(|&known| known as u64 == stage).unwrap_or(Stage::Preparing);
-        Sighting { count, stage, dispatch: DispatchId(dispatch) }
+        Sighting { count, stage, dispatch: DispatchId(dispatch), on_guess: on_guess != 0 }
     }
 }

@@ -202,10 +202,10 @@ impl Session {
         let mut bound = Binder { bench, context: &self.context, arena: &arena, kernel }.bind(&mut self.lasting)?;
 
         let ready = self.ledger.is_ready(&dispatch.hidden);
-        let running = if ready { Stage::Running } else { Stage::RunningOnGuess };
+        bench.beacon.set_on_guess(!ready);
         // PoCL generates a kernel's code for each new range, after the enqueue and before the event is running.
         let compiles = bench.is_pocl && !entry.ranges.contains(&dispatch.range);
-        bench.beacon.go_on(if compiles { Stage::Building } else { running });
+        bench.beacon.go_on(if compiles { Stage::Launching } else { Stage::Running });
         let event = batch.launch(kernel, &dispatch.range)?;
         self.kernels_run += 1;
         self.ledger.advance(dispatch.id, &dispatch.hidden, launch.work_items());
@@ -219,7 +219,7 @@ impl Session {
             while event.status().map_err(lost)? > CL_RUNNING {
                 std::thread::sleep(Duration::from_micros(20));
             }
-            bench.beacon.go_on(running);
+            bench.beacon.go_on(Stage::Running);
         }
         let post = launch.reference().ok().filter(|_| care.is_some());
         if post.is_some() {
