@@ -1,1 +1,29 @@
+//! `libclintercept.so`: records the OpenCL program that it is loaded into.
+//!
+//! Calls come in through [`abi`], which forwards each exactly once whatever else happens. [`objects`]
+//! mirrors what the app makes, [`capture`] measures the memory of each dispatch, and [`sink`] writes it.
 
+mod abi;
+mod capture;
+mod driver;
+mod objects;
+mod os;
+mod recipe;
+mod recorder;
+mod sink;
+
+/// Runs in every process that inherits `LD_PRELOAD`, so it only sets variables.
+#[cfg(not(test))]
+#[ctor::ctor(unsafe)]
+fn on_load() {
+    if recorder::is_switched_off() {
+        return;
+    }
+    abi::announce_layer();
+    // With a warm cache these libraries load binaries, whose source would never reach the trace.
+    for (name, value) in [("PYOPENCL_NO_CACHE", "1"), ("OPENCV_OPENCL_CACHE_ENABLE", "0")] {
+        if std::env::var_os(name).is_none() {
+            os::set_variable_at_load(name, value.as_ref());
+        }
+    }
+}

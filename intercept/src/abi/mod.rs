@@ -1,0 +1,16 @@
+//! The ways in. One declaration [`list`] gives the exported symbols, the loader layer's tables, the
+//! extension functions, and the table of what to call next.
+
+mod call;
+mod exports;
+mod extensions;
+mod layer;
+mod list;
+mod next;
+pub mod types;
+
+pub use call::Call;
+pub use extensions::{Usm, may_miss_commands};
+#[cfg(not(test))]
+pub use layer::announce as announce_layer;
+pub use next::Driver;

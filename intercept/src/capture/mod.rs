@@ -1,0 +1,23 @@
+//! Measures each dispatch's arena before and after it, without changing what the app sees.
+//!
+//! A snapshot is [`staged`] in the queue's own order, which cannot deadlock, or taken while [`waiting`]
+//! inside the enqueue, which is cheaper where [`gates`] say that it is safe. The [`timeline`] knows which
+//! commands have no order to a dispatch, and so may spoil its snapshots.
+
+mod arena;
+mod clock;
+mod flights;
+mod gates;
+pub mod launch;
+mod numbering;
+mod staged;
+pub mod sync;
+mod timeline;
+pub mod transfer;
+mod waiting;
+
+pub use clock::Clock;
+pub use flights::{Flights, store_at_exit, watch_context};
+pub use gates::{Gate, Gates};
+pub use numbering::Numbering;
+pub use timeline::{Resource, Timeline};

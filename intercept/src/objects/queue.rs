@@ -1,0 +1,84 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use opencl_sys::*;
+use parking_lot::Mutex;
+use trace_format::Slot;
+use trace_format::model::{self, Id, ObjectId};
+
+use super::Context;
+use super::device::Device;
+use super::table::Tracked;
+use crate::abi::types::{ClContext, ClDevice, ClEvent, ClMem, ClQueue};
+use crate::driver::{self, Commands, Owned};
+use crate::recorder::Recorder;
+
+pub struct Queue {
+    pub id: Id<model::Queue>,
+    pub handle: ClQueue,
+    pub context: Arc<Context>,
+    pub device: Arc<Device>,
+    in_order: AtomicBool,
+    /// The source of commit marks. Each queue has its own, so that no driver orders queues by it.
+    mark: Mutex<Option<Arc<Owned<ClMem>>>>,
+}
+
+impl Tracked for Queue {
+    fn id(&self) -> Option<ObjectId> {
+        Some(self.id.erased())
+    }
+
+    /// Lets go of what the layer holds, which would keep the queue and its context from being destroyed.
+    fn last_release(&self, recorder: &'static Recorder) {
+        self.context.flights.detach(recorder, self);
+        let mark = self.mark.lock().take();
+        drop(mark);
+    }
+}
+
+impl Queue {
+    pub fn is_in_order(&self) -> bool {
+        self.in_order.load(Relaxed)
+    }
+
+    pub fn commands<'a>(&self, after: &'a [ClEvent]) -> Commands<'a> {
+        Commands::new(self.context.driver, self.context.handle, self.handle, self.is_in_order(), after)
+    }
+
+    pub fn mark(&self) -> driver::Result<Arc<Owned<ClMem>>> {
+        if let Some(mark) = &*self.mark.lock() {
+            return Ok(mark.clone());
+        }
+        let made = Arc::new(self.context.driver.new_buffer_of(self.context.handle, &Slot::MARK)?);
+        Ok(self.mark.lock().get_or_insert_with(|| made.clone()).clone())
+    }
+}
+
+pub fn created(recorder: &Recorder, handle: ClQueue, context: ClContext, device: ClDevice) -> Option<()> {
+    let context = recorder.objects.contexts.get(context)?;
+    let device = recorder.objects.devices.get(recorder, context.driver, device)?;
+    let info = |name| context.driver.queue_info(handle, name);
+    let properties: u64 = info(CL_QUEUE_PROPERTIES).value().ok()?;
+    let size = (properties & CL_QUEUE_ON_DEVICE != 0).then(|| info(CL_QUEUE_SIZE).value().unwrap_or(0));
+    let id = recorder.sink.create(model::Queue { context: context.id, device: device.id, properties, size });
+    if properties & CL_QUEUE_ON_DEVICE_DEFAULT != 0 {
+        context.default_device_queues.lock().insert(device.handle, id);
+    }
+    let in_order = AtomicBool::new(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0);
+    recorder.objects.queues.insert(handle, Queue { id, handle, context, device, in_order, mark: Mutex::default() });
+    Some(())
+}
+
+pub fn made_default(recorder: &Recorder, handle: ClQueue) {
+    if let Some(queue) = recorder.objects.queues.get(handle) {
+        queue.context.default_device_queues.lock().insert(queue.device.handle, queue.id);
+    }
+}
+
+pub fn properties_changed(recorder: &Recorder, handle: ClQueue) {
+    if let Some(queue) = recorder.objects.queues.get(handle)
+        && let Ok(properties) = queue.context.driver.queue_info(handle, CL_QUEUE_PROPERTIES).value::<u64>()
+    {
+        queue.in_order.store(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0, Relaxed);
+    }
+}

@@ -1,0 +1,114 @@
+//! Everything that depends on the operating system.
+
+use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::fs::{File, OpenOptions};
+use std::io::{self, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::ptr;
+
+use libloading::os::unix::{Library, RTLD_LAZY};
+
+/// One line on standard error, in one write so that processes do not mix theirs.
+pub fn tell(message: impl std::fmt::Display) {
+    let _ = io::stderr().write_all(format!("clintercept: {message}\n").as_bytes());
+}
+
+#[cfg_attr(test, expect(dead_code, reason = "tests have no constructor"))]
+pub fn set_variable_at_load(name: &str, value: &OsStr) {
+    // SAFETY: a preloaded library's constructor runs before the app has threads.
+    unsafe { std::env::set_var(name, value) };
+}
+
+pub fn path_from(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+/// The file of the library that holds `address`.
+pub fn library_at(address: usize) -> Option<PathBuf> {
+    let mut info = MaybeUninit::<libc::Dl_info>::uninit();
+    // SAFETY: `dladdr` takes any address, and fills `info` when it succeeds.
+    unsafe {
+        (libc::dladdr(address as *const c_void, info.as_mut_ptr()) != 0)
+            .then(|| path_from(CStr::from_ptr(info.assume_init().dli_fname).to_bytes()).into())
+    }
+}
+
+pub fn own_library() -> Option<PathBuf> {
+    library_at(own_library as *const () as usize)
+}
+
+/// Where to look for the real OpenCL, best first. A loader that Python opened is not in the global scope.
+pub fn opencl_libraries() -> impl Iterator<Item = Library> {
+    // SAFETY: `RTLD_NEXT` is a valid handle for `dlsym`, and the caller never closes what it is given.
+    let next = unsafe { Library::from_raw(libc::RTLD_NEXT) };
+    let is_loader = |path: &PathBuf| path.file_name().is_some_and(|name| name.as_bytes().starts_with(b"libOpenCL"));
+    let paths = mapped_libraries().into_iter().filter(is_loader).chain(["libOpenCL.so.1".into()]);
+    // SAFETY: these are OpenCL loaders, which the app has opened or is about to use.
+    std::iter::once(next)
+        .chain(paths.filter_map(|path| unsafe { Library::open(Some(path.as_os_str()), RTLD_LAZY) }.ok()))
+}
+
+pub fn symbol(library: &Library, name: &str) -> Option<usize> {
+    // SAFETY: the address is only read as a number here.
+    let found = unsafe { library.get::<*const c_void>(name) }.ok()?;
+    Some(found.as_raw_ptr() as usize).filter(|&address| address != 0)
+}
+
+fn mapped_libraries() -> Vec<PathBuf> {
+    unsafe extern "C" fn collect(info: *mut libc::dl_phdr_info, _: usize, paths: *mut c_void) -> c_int {
+        // SAFETY: `paths` is the vector below, and the C library passes a named entry.
+        unsafe { (*paths.cast::<Vec<PathBuf>>()).push(path_from(CStr::from_ptr((*info).dlpi_name).to_bytes()).into()) };
+        0
+    }
+    let mut paths = Vec::new();
+    // SAFETY: `collect` matches the data that it is given.
+    unsafe { libc::dl_iterate_phdr(Some(collect), (&raw mut paths).cast()) };
+    paths
+}
+
+pub fn at_exit(handler: extern "C" fn()) {
+    // SAFETY: this library is never unloaded.
+    unsafe { libc::atexit(handler) };
+}
+
+pub fn in_forked_child(handler: extern "C" fn()) {
+    // SAFETY: this library is never unloaded.
+    unsafe { libc::pthread_atfork(None, None, Some(handler)) };
+}
+
+/// Runs `spawn` so that the threads which it starts never take a signal meant for the app.
+pub fn with_signals_blocked<T>(spawn: impl FnOnce() -> T) -> T {
+    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: each set is filled before it is read.
+    unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+        let spawned = spawn();
+        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
+        spawned
+    }
+}
+
+pub fn file_size_limit() -> Option<u64> {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    // SAFETY: `limit` is a valid place for the answer.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    (limit.rlim_cur != libc::RLIM_INFINITY).then_some(limit.rlim_cur)
+}
+
+pub fn free_space(file: &File) -> Option<u64> {
+    let mut status = MaybeUninit::<libc::statvfs>::uninit();
+    // SAFETY: `fstatvfs` fills `status` when it succeeds.
+    let status = unsafe { (libc::fstatvfs(file.as_raw_fd(), status.as_mut_ptr()) == 0).then(|| status.assume_init()) }?;
+    Some(status.f_bavail.saturating_mul(status.f_frsize))
+}
+
+/// A new file that only its owner can read, since a trace holds the app's data.
+pub fn create_private(path: &Path) -> io::Result<File> {
+    // The clone is never a standard stream that the app has closed and may yet print to.
+    OpenOptions::new().read(true).write(true).create_new(true).mode(0o600).open(path)?.try_clone()
+}

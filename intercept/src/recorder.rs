@@ -1,0 +1,93 @@
+//! The state of one process's recording. It starts with the first context.
+
+use std::ptr;
+use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
+use std::sync::{Arc, Once, OnceLock};
+
+use parking_lot::Mutex;
+use trace_format::settings::{OFF_VARIABLE, Settings};
+
+use crate::capture::{self, Numbering};
+use crate::objects::{Context, Objects};
+use crate::os;
+use crate::sink::Sink;
+
+pub struct Recorder {
+    pub settings: Settings,
+    pub sink: Sink,
+    pub objects: Objects,
+    pub numbering: Numbering,
+    /// The app's callbacks that are running or may yet hold up a queue. They may wait for anything.
+    pub callbacks: AtomicU32,
+    /// Contexts that may still have snapshots to store, though the app has released them.
+    pub contexts: Mutex<Vec<Arc<Context>>>,
+}
+
+/// Settled once in each process; `None` if it runs unrecorded.
+type Start = OnceLock<Option<Recorder>>;
+
+static FIRST: Start = OnceLock::new();
+/// A forked child gets another: its parent's file, locks and threads are not its own.
+static START: AtomicPtr<Start> = AtomicPtr::new(ptr::from_ref(&FIRST).cast_mut());
+
+fn start() -> &'static Start {
+    // SAFETY: it points to `FIRST` or to a leaked box.
+    unsafe { &*START.load(Ordering::Acquire) }
+}
+
+pub fn is_switched_off() -> bool {
+    std::env::var_os(OFF_VARIABLE).is_some()
+}
+
+impl Recorder {
+    #[inline]
+    pub fn current() -> Option<&'static Self> {
+        start().get()?.as_ref()
+    }
+
+    pub fn current_or_start() -> Option<&'static Self> {
+        start().get_or_init(|| (!is_switched_off()).then(Self::new)?).as_ref()
+    }
+
+    fn new() -> Option<Self> {
+        static HANDLERS: Once = Once::new();
+        HANDLERS.call_once(|| {
+            os::at_exit(finish);
+            os::in_forked_child(start_over);
+        });
+        let unrecorded =
+            |problem: &dyn std::fmt::Display| os::tell(format_args!("{problem}; the program runs unrecorded"));
+        let settings = Settings::read(std::process::id(), |name| std::env::var_os(name))
+            .inspect_err(|error| unrecorded(error))
+            .ok()?;
+        let cannot_write =
+            |error: &std::io::Error| unrecorded(&format_args!("cannot write {}: {error}", settings.output.display()));
+        let sink = Sink::open(&settings).inspect_err(cannot_write).ok()?;
+        let (objects, numbering, callbacks, contexts) = Default::default();
+        Some(Self { settings, sink, objects, numbering, callbacks, contexts })
+    }
+
+    /// Runs recorder code where a panic must not get out. After one, nothing more is recorded.
+    #[inline]
+    pub fn guarded<T>(work: impl FnOnce() -> T) -> Option<T> {
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+        if let (Err(_), Some(recorder)) = (&outcome, Self::current()) {
+            recorder.sink.stop(&"an internal error");
+        }
+        outcome.ok()
+    }
+}
+
+extern "C" fn start_over() {
+    START.store(Box::into_raw(Box::default()), Ordering::Release);
+}
+
+/// Tidies the trace. It is whole without this, and calls that come later are still recorded.
+extern "C" fn finish() {
+    if let Some(recorder) = Recorder::current() {
+        Recorder::guarded(|| {
+            capture::store_at_exit(recorder);
+            recorder.sink.finish(recorder.numbering.count());
+        });
+    }
+}
