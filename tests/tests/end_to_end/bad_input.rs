@@ -40,7 +40,8 @@ fn damaged_contents_are_never_blamed_on_the_driver() {
     recording.sandbox.write("trace.bin", trace);
 
     recording.clreplay("dump", "--kernel 0 --arg 0 --post -o post.bin").run().exits(2).says("damaged");
-    let replayed = recording.replay("--kernel 0");
+    // The same bytes are the input of the next dispatch.
+    let replayed = recording.replay("--kernel 1");
     assert!(matches!(replayed.status.code(), Some(2 | 3)), "{replayed}");
     assert!((replayed.stdout.clone() + &replayed.stderr).contains("damaged"), "{replayed}");
 }

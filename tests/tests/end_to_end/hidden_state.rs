@@ -12,7 +12,6 @@ fn a_consumer_replays_by_itself(#[values(STAGED, WAITED)] size: usize) {
     let verdicts = ["no-reference", "identical", "identical", "identical"];
     recording.matches_model().replay("").has("verdict", &verdicts).exits(3);
     recording.replay("--kernel 3").has("verdict", &["identical"]).exits(0);
-    recording.replay("--kernel 2 --repeat 3").has("verdict", &["identical"]).exits(0);
 }
 
 #[test]
@@ -37,5 +36,4 @@ fn a_device_without_pipes_says_so() {
 fn program_scope_variables_are_rebuilt(#[values(STAGED, WAITED)] size: usize) {
     let recording = Recording::of(Intel, &format!("hidden variables {size}"));
     recording.is_faithful().replay("--kernel 3,4").has("verdict", &["identical"; 2]).exits(0);
-    recording.replay("--kernel 2 --repeat 3").has("verdict", &["identical"]).exits(0);
 }

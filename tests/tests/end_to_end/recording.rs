@@ -98,10 +98,10 @@ fn an_unwritable_path_does_not_stop_the_program() {
 }
 
 #[rstest]
-fn a_file_size_limit_does_not_kill_the_program(#[values(128 << 10, WAITED)] size: usize) {
+fn a_file_size_limit_does_not_kill_the_program(#[values(256 << 10, WAITED)] size: usize) {
     let sandbox = Sandbox::new(Pocl);
     // In blocks of 512 bytes: room for the program's own files and the compiler's, but not for the trace.
-    let limited = format!("ulimit -f {} && exec \"$0\" transfers {size}", (size + (512 << 10)) / 512);
+    let limited = format!("ulimit -f {} && exec \"$0\" transfers {size}", WAITED / 512);
     sandbox.command("sh").args(["-c", &limited]).args([program("buffers")]).under_layer().run().exits(0);
 }
 
