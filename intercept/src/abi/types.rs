@@ -148,14 +148,10 @@ impl Enqueue<'_> {
     /// # Safety
     /// As for [`array`]; `event` is null or writable.
     pub unsafe fn new(queue: ClQueue, count: u32, waits: Events, event: EventOut) -> Self {
+        let malformed = waits.is_null() != (count == 0);
         // SAFETY: by the contract above.
-        Self {
-            queue,
-            waits: unsafe { array(waits, count) },
-            malformed: waits.is_null() != (count == 0),
-            blocking: false,
-            event,
-        }
+        let waits = unsafe { array(waits, count) };
+        Self { queue, waits, malformed, blocking: false, event }
     }
 
     pub fn blocking(self, blocking: u32) -> Self {
