@@ -4,13 +4,16 @@ use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
 use std::mem::MaybeUninit;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::ptr;
 
 use libloading::os::unix::{Library, RTLD_LAZY};
+
+/// Below the usual limit of 1024.
+const HIGH_DESCRIPTOR: c_int = 900;
 
 /// One line on standard error, in one write so that processes do not mix theirs.
 pub fn tell(message: impl std::fmt::Display) {
@@ -109,6 +112,12 @@ pub fn free_space(file: &File) -> Option<u64> {
 
 /// A new file that only its owner can read, since a trace holds the app's data.
 pub fn create_private(path: &Path) -> io::Result<File> {
-    // The clone is never a standard stream that the app has closed and may yet print to.
-    OpenOptions::new().read(true).write(true).create_new(true).mode(0o600).open(path)?.try_clone()
+    let file = OpenOptions::new().read(true).write(true).create_new(true).mode(0o600).open(path)?;
+    // Away from the standard streams, and from the numbers that the app closes or expects to be given.
+    // SAFETY: this only makes another descriptor.
+    match unsafe { libc::fcntl(file.as_raw_fd(), libc::F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR) } {
+        ..0 => file.try_clone(),
+        // SAFETY: the descriptor is new, and nothing else owns it.
+        high => Ok(unsafe { File::from_raw_fd(high) }),
+    }
 }

@@ -36,7 +36,7 @@ fn start() -> &'static Start {
 }
 
 pub fn is_switched_off() -> bool {
-    std::env::var_os(OFF_VARIABLE).is_some()
+    std::env::var_os(OFF_VARIABLE).is_some_and(|value| !value.is_empty())
 }
 
 impl Recorder {

@@ -29,7 +29,7 @@ pub(crate) struct Journal {
 impl Journal {
     pub fn start(space: &Space) -> io::Result<Self> {
         let (segment_offset, segment) = space.map(FIRST_SEGMENT)?;
-        space.file.write_all_at(&block::file_header(), 0)?;
+        space.file()?.write_all_at(&block::file_header(), 0)?;
         Ok(Self {
             segment,
             segment_offset,
@@ -54,7 +54,7 @@ impl Journal {
         let offset = self.append_block(space, Kind::Checkpoint, &payload)?;
         self.unindexed = Entries::default();
         self.last_checkpoint = Some(offset);
-        space.file.write_all_at(&offset.to_le_bytes(), CHECKPOINT_POINTER)
+        space.file()?.write_all_at(&offset.to_le_bytes(), CHECKPOINT_POINTER)
     }
 
     fn append_block(&mut self, space: &Space, kind: Kind, payload: &[u8]) -> io::Result<u64> {

@@ -42,6 +42,7 @@ pub enum Doubt {
     /// The position of the region in the arena.
     UnorderedCommands(usize),
     HostWrites(usize),
+    SharedHostPointer(usize),
     UnorderedHiddenState,
 }
 
@@ -52,6 +53,9 @@ impl fmt::Display for Doubt {
                 "commands with no order to this dispatch used memory that changed while it ran"
             }
             Self::HostWrites(_) => "the host could write its memory while it ran",
+            Self::SharedHostPointer(_) => {
+                "two of its memory objects use the same host memory (CL_MEM_USE_HOST_PTR), which OpenCL leaves undefined"
+            }
             Self::UnorderedHiddenState => {
                 "dispatches with no order to this one used its pipes or program-scope variables"
             }
@@ -115,6 +119,9 @@ impl Trace {
         };
         let doubt = (dispatch.arena.iter().enumerate().find_map(contended).map(Doubt::UnorderedCommands))
             .or_else(|| dispatch.arena.iter().position(|region| region.host_can_write).map(Doubt::HostWrites))
+            .or_else(|| {
+                dispatch.arena.iter().position(|region| region.shares_host_pointer).map(Doubt::SharedHostPointer)
+            })
             .or_else(|| {
                 dispatch
                     .hidden

@@ -3,7 +3,7 @@
 
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use memmap2::{MmapOptions, MmapRaw};
@@ -11,14 +11,22 @@ use memmap2::{MmapOptions, MmapRaw};
 const PAGE: u64 = 4096;
 
 pub(crate) struct Space {
-    pub file: File,
+    file: File,
+    /// The device and inode that the descriptor must still stand for.
+    identity: (u64, u64),
     end: AtomicU64,
     limit: u64,
 }
 
 impl Space {
-    pub fn new(file: File, limit: u64) -> Self {
-        Self { file, end: AtomicU64::new(0), limit }
+    pub fn new(file: File, limit: u64) -> io::Result<Self> {
+        Ok(Self { identity: identity(&file)?, file, end: AtomicU64::new(0), limit })
+    }
+
+    /// An app may close every descriptor, and then get this one's number for a file of its own.
+    pub fn file(&self) -> io::Result<&File> {
+        let is_ours = identity(&self.file).is_ok_and(|now| now == self.identity);
+        if is_ours { Ok(&self.file) } else { Err(io::Error::other("the program closed the trace's file descriptor")) }
     }
 
     pub fn len(&self) -> u64 {
@@ -35,7 +43,7 @@ impl Space {
         // Whole pages spare the kernel from clearing them first.
         let align = if bytes.len() >= 1 << 16 && (bytes.len() as u64).is_multiple_of(PAGE) { PAGE } else { 8 };
         let offset = self.reserve(bytes.len(), align)?;
-        self.file.write_all_at(bytes, offset)?;
+        self.file()?.write_all_at(bytes, offset)?;
         Ok(offset)
     }
 
@@ -44,8 +52,12 @@ impl Space {
         let offset = self.reserve(len, PAGE)?;
         let zeros = vec![0; len.min(1 << 20)];
         for start in (0..len).step_by(zeros.len()) {
-            self.file.write_all_at(&zeros[..zeros.len().min(len - start)], offset + start as u64)?;
+            self.file()?.write_all_at(&zeros[..zeros.len().min(len - start)], offset + start as u64)?;
         }
-        Ok((offset, MmapOptions::new().offset(offset).len(len).map_raw(&self.file)?))
+        Ok((offset, MmapOptions::new().offset(offset).len(len).map_raw(self.file()?)?))
     }
+}
+
+fn identity(file: &File) -> io::Result<(u64, u64)> {
+    file.metadata().map(|metadata| (metadata.dev(), metadata.ino()))
 }

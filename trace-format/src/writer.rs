@@ -28,7 +28,7 @@ impl Writer {
     /// Starts a trace in an empty file that is open for reading and writing. A write past `size_limit`
     /// fails without being tried, since the kernel would answer it with `SIGXFSZ`.
     pub fn new(file: File, size_limit: Option<u64>) -> io::Result<Self> {
-        let space = Space::new(file, size_limit.unwrap_or(u64::MAX));
+        let space = Space::new(file, size_limit.unwrap_or(u64::MAX))?;
         let journal = Mutex::new(Journal::start(&space)?);
         Ok(Self { space, journal, chunks: ChunkStore::default(), staging: Staging::default() })
     }

@@ -75,10 +75,26 @@ pub fn resolve(recorder: &Recorder, queue: &Queue, kernel: &Kernel, function: &F
         settings.args.iter().enumerate().map(|(index, setting)| resolver.arg(index, setting)).collect();
     resolver.reach_declared(&settings);
     let mut inputs = resolver.inputs;
+    inputs.may_poll |= function.outlasts_patience.load(Relaxed);
+    mark_shared_host_memory(&mut inputs.areas);
     inputs.hidden.extend(function.variables.clone());
     inputs.exec_info.default_device_queue =
         queue.context.default_device_queues.lock().get(&queue.device.handle).copied();
     inputs
+}
+
+/// Memory objects on the same host memory are aliases on some drivers and copies on others, so the host
+/// memory under each may change as the kernel runs.
+fn mark_shared_host_memory(areas: &mut [Area]) {
+    let on_host = |area: &Area| {
+        let start = area.memory.allocation.host_pointer? as u64 + area.region.offset;
+        Some((area.region.allocation, start..start + area.region.len))
+    };
+    let all: SmallVec<[_; 4]> = areas.iter().filter_map(on_host).collect();
+    for area in areas {
+        area.region.shares_host_pointer = on_host(area)
+            .is_some_and(|(own, range)| all.iter().any(|(other, theirs)| own != *other && overlap(&range, theirs)));
+    }
 }
 
 impl Resolver<'_> {
@@ -224,7 +240,13 @@ impl Resolver<'_> {
             && memory.lease.is_none()
             && self.queue.device.shares_host_memory;
         self.inputs.may_poll |= mapped || host_can_write || in_host_memory;
-        let region = Region { allocation: allocation.id, offset: memory.offset, len: memory.size, host_can_write };
+        let region = Region {
+            allocation: allocation.id,
+            offset: memory.offset,
+            len: memory.size,
+            host_can_write,
+            shares_host_pointer: false,
+        };
         let areas = &mut self.inputs.areas;
         if areas.iter().all(|area| area.region.locate(memory.location(0), memory.size).is_none()) {
             areas.retain(|area| region.locate(area.memory.location(0), area.memory.size).is_none());

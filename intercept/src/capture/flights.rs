@@ -27,6 +27,8 @@ const BATCH_BYTES: u64 = 512 << 10;
 const COMFORTABLE_STAGING: u64 = 4 << 20;
 /// How long to wait for a queue that does not move: it may be waiting for the app.
 const PATIENCE: Duration = Duration::from_millis(500);
+const COSTLY_STAGING: u64 = 1 << 30;
+const LONG_PATIENCE: Duration = Duration::from_secs(120);
 const EXIT_DEADLINE: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_micros(50);
 
@@ -72,8 +74,8 @@ struct State {
     /// The number of flights at which to look at them all again.
     next_look: usize,
     landings: u64,
-    /// The landings so far when waiting for another was last in vain.
-    stuck_at: Option<u64>,
+    /// The landings so far when waiting for another was last in vain, and how long that wait was.
+    stuck_at: Option<(u64, Duration)>,
 }
 
 #[derive(Default)]
@@ -131,7 +133,10 @@ impl Flights {
             let state = self.state.lock();
             (state.landings, state.stuck_at)
         };
-        if stuck_at == Some(landings) {
+        // Much staging behind a long kernel would soon use up the trace's budget.
+        let is_costly = self.staged.load(SeqCst) > COSTLY_STAGING && !context.gates.any_shut();
+        let patience = if is_costly { LONG_PATIENCE } else { PATIENCE };
+        if stuck_at == Some((landings, patience)) {
             return;
         }
         // Oclgrind runs a queue inside its flush, and would wait at the gate.
@@ -148,8 +153,8 @@ impl Flights {
             self.store(recorder, landed);
             if now != landings {
                 (landings, moved) = (now, Instant::now());
-            } else if moved.elapsed() > PATIENCE {
-                self.state.lock().stuck_at = Some(landings);
+            } else if moved.elapsed() > patience {
+                self.state.lock().stuck_at = Some((landings, patience));
                 return;
             }
             std::thread::sleep(POLL);

@@ -13,7 +13,8 @@ use super::arena::{self, Area, Inputs};
 use super::timeline::{Command, Kind, Predecessor, Resource};
 use super::{staged, waiting};
 use crate::abi::Call;
-use crate::abi::types::{ClKernel, Enqueue, EventOut, Events, Status};
+use crate::abi::types::{ClEvent, ClKernel, Enqueue, EventOut, Events, Status};
+use crate::driver::Owned;
 use crate::objects::event::Role;
 use crate::objects::function::Function;
 use crate::objects::queue::Queue;
@@ -44,6 +45,7 @@ pub struct Launch<'a> {
     pub recorder: &'static Recorder,
     pub call: &'a Call<'a, Status>,
     pub queue: &'a Queue,
+    pub function: &'a Function,
     pub enqueue: Enqueue<'a>,
     pub submit: Submit<'a>,
     pub command: Command<'a>,
@@ -104,6 +106,7 @@ pub fn launch(
         recorder,
         call,
         queue: &queue,
+        function: &function,
         enqueue,
         submit,
         command,
@@ -210,6 +213,14 @@ impl Launch<'_> {
             lose(self.recorder, self.id, reason);
         }
         status
+    }
+
+    /// The driver has the kernel: gives the app this event, if it asked for one.
+    pub fn hand_over(&mut self, event: Option<Owned<ClEvent>>, role: Role) {
+        if let Some(event) = event.filter(|_| self.enqueue.wants_event()) {
+            self.enqueue.give_event(event.into_handle());
+        }
+        self.command.accepted(&self.enqueue, role);
     }
 
     pub fn rejected(&self, status: Status) -> Status {

@@ -9,17 +9,61 @@ use trace_format::model::Phase;
 
 use super::flights::Flight;
 use super::launch::{Launch, lose};
-use crate::abi::types::Status;
+use crate::abi::types::{ClEvent, Status};
 use crate::driver::{self, Commands, Owned};
 use crate::objects::event::Role;
 
+const NO_ROOM: &str = "there is no room within the trace's size limit to stage its memory";
+
 pub fn capture(mut launch: Launch) -> Status {
-    let slot = |phase| launch.recorder.sink.slot(launch.id, phase, launch.measured(phase).map(|area| area.region.len));
-    let pre = if launch.measures_pre() { slot(Phase::Pre).map(Some) } else { Some(None) };
-    let (Some(pre), Some(post)) = (pre, slot(Phase::Post)) else {
-        return launch.uncaptured("there is no room within the trace's size limit to stage its memory".into());
-    };
+    let pre = if launch.measures_pre() { slot(&launch, Phase::Pre).map(Some) } else { Some(None) };
+    let (Some(pre), Some(post)) = (pre, slot(&launch, Phase::Post)) else { return launch.uncaptured(NO_ROOM.into()) };
     launch.record_plan(pre.as_ref().map(Slot::offset), Some(post.offset()));
+    fly(launch, pre, post, |launch, flight| {
+        let mut before = launch.queue.commands(launch.enqueue.waits);
+        if let Some(slot) = &flight.pre
+            && let Err(error) = stage(launch, &mut before, Phase::Pre, slot, false)
+        {
+            return launch.forward(Some(error.to_string()));
+        }
+        let kernel = match before.end_with("the launch", launch.submit) {
+            Ok(kernel) => kernel,
+            Err(refused) => return launch.rejected(refused.status),
+        };
+        launch.call.forwarded(CL_SUCCESS);
+        follow(launch, flight, kernel);
+        if !flight.abandoned {
+            launch.offer_post();
+        }
+        CL_SUCCESS
+    })
+}
+
+/// For a kernel that is running already. Its record does not name the slot, so a reader could not recover
+/// this post, and it stands in for no pre.
+pub fn capture_post(mut launch: Launch, kernel: Owned<ClEvent>) -> Status {
+    let Some(post) = slot(&launch, Phase::Post) else {
+        lose(launch.recorder, launch.id, NO_ROOM.into());
+        launch.queue.context.flights.note_unwatched(launch.command.stamp);
+        launch.hand_over(Some(kernel), Role::Command);
+        return CL_SUCCESS;
+    };
+    fly(launch, None, post, |launch, flight| {
+        follow(launch, flight, kernel);
+        CL_SUCCESS
+    })
+}
+
+fn slot(launch: &Launch, phase: Phase) -> Option<Slot> {
+    launch.recorder.sink.slot(launch.id, phase, launch.measured(phase).map(|area| area.region.len))
+}
+
+fn fly(
+    mut launch: Launch,
+    pre: Option<Slot>,
+    post: Slot,
+    enqueue: impl FnOnce(&mut Launch, &mut Flight) -> Status,
+) -> Status {
     let mut flight = Flight {
         dispatch: launch.id,
         stamp: launch.command.stamp,
@@ -37,37 +81,21 @@ pub fn capture(mut launch: Launch) -> Status {
     status
 }
 
-fn enqueue(launch: &mut Launch, flight: &mut Flight) -> Status {
-    let mut before = launch.queue.commands(launch.enqueue.waits);
-    if let Some(slot) = &flight.pre
-        && let Err(error) = stage(launch, &mut before, Phase::Pre, slot, false)
-    {
-        return launch.forward(Some(error.to_string()));
-    }
-    let kernel = match before.end_with("the launch", launch.submit) {
-        Ok(kernel) => Arc::new(kernel),
-        Err(refused) => return launch.rejected(refused.status),
-    };
-    launch.call.forwarded(CL_SUCCESS);
-    let wants_event = launch.enqueue.wants_event();
+/// Stages the post behind the kernel.
+fn follow(launch: &mut Launch, flight: &mut Flight, kernel: Owned<ClEvent>) {
     let kernel_done = [kernel.handle];
     let mut after = launch.queue.commands(&kernel_done);
-    let (event, role) = match stage(launch, &mut after, Phase::Post, &flight.post, wants_event) {
+    match stage(launch, &mut after, Phase::Post, &flight.post, launch.enqueue.wants_event()) {
         Ok(()) => {
+            let kernel = Arc::new(kernel);
             (flight.kernel, flight.abandoned) = (Some(kernel.clone()), false);
-            launch.offer_post();
-            (after.into_last_event(), Role::Proxy(kernel))
+            launch.hand_over(after.into_last_event(), Role::Proxy(kernel));
         }
         Err(error) => {
             lose(launch.recorder, launch.id, error.to_string());
-            (Some(Owned::clone(&kernel)), Role::Command)
+            launch.hand_over(Some(kernel), Role::Command);
         }
-    };
-    if let Some(event) = event.filter(|_| wants_event) {
-        launch.enqueue.give_event(event.into_handle());
     }
-    launch.command.accepted(&launch.enqueue, role);
-    CL_SUCCESS
 }
 
 fn stage(launch: &Launch, commands: &mut Commands, phase: Phase, slot: &Slot, wants_event: bool) -> driver::Result<()> {

@@ -1,19 +1,25 @@
 //! Snapshots taken while the app's thread waits inside its enqueue. Nothing is staged, and on a CPU device
 //! nothing is even copied, but this is safe only while [`nothing_blocks`].
 
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::time::Duration;
 
+use opencl_sys::{CL_COMPLETE, CL_SUCCESS};
 use trace_format::model::{Outcome, Phase, Record, Snapshot};
 use trace_format::{CHUNK_SIZE, Contents};
 
 use super::arena::Area;
 use super::launch::{Launch, lose};
+use super::staged;
 use crate::abi::types::Status;
 use crate::driver::{self, Source};
 use crate::objects::Context;
 use crate::objects::event::Role;
 use crate::recorder::Recorder;
 
+/// Work that takes longer may be hung, or waiting for the app in a way that no call shows. The app then gets
+/// its thread back, and the snapshots are staged.
+const PATIENCE: Duration = Duration::from_secs(5);
 /// The most that is read at a time, which bounds the layer's memory.
 const SLICE: usize = 16 << 20;
 
@@ -23,40 +29,42 @@ pub fn nothing_blocks(recorder: &Recorder, context: &Context) -> bool {
 }
 
 pub fn capture(mut launch: Launch) -> Status {
-    let (recorder, driver) = (launch.recorder, launch.queue.context.driver);
-    launch.record_plan(None, None);
-    if launch.measures_pre() {
-        let drained = driver.wait_for(launch.enqueue.waits).and_then(|()| launch.queue.commands(&[]).finish());
-        if let Err(error) = drained.and_then(|()| snapshot(&launch, Phase::Pre)) {
-            return launch.forward(Some(error.to_string()));
-        }
+    let (recorder, queue) = (launch.recorder, launch.queue);
+    let marker = launch.measures_pre().then(|| queue.commands(launch.enqueue.waits).end_with_marker());
+    // Staging waits for nothing, and leaves a failure to the driver's own rules.
+    if marker.is_some_and(|marker| {
+        !matches!(marker.and_then(|marker| queue.outcome(marker.handle, PATIENCE)), Ok(Some(CL_COMPLETE)))
+    }) {
+        launch.inputs.may_poll = true;
+        return staged::capture(launch);
     }
-    let event = match launch.queue.commands(launch.enqueue.waits).end_with("the launch", launch.submit) {
+    launch.record_plan(None, None);
+    if launch.measures_pre()
+        && let Err(error) = snapshot(&launch, Phase::Pre)
+    {
+        return launch.forward(Some(error.to_string()));
+    }
+    let kernel = match queue.commands(launch.enqueue.waits).end_with("the launch", launch.submit) {
         Ok(event) => event,
         Err(refused) => return launch.rejected(refused.status),
     };
-    let kernel = event.handle;
-    let _kept = if launch.enqueue.wants_event() {
-        launch.enqueue.give_event(event.into_handle());
-        None
-    } else {
-        Some(event)
-    };
-    launch.call.forwarded(opencl_sys::CL_SUCCESS);
-    launch.command.accepted(&launch.enqueue, Role::Command);
-    let waited = driver.wait_for(&[kernel]);
+    launch.call.forwarded(CL_SUCCESS);
     // NVIDIA reports a kernel's fault through every later call, and not through its event.
-    match driver.event_status(kernel).ok().filter(|status| *status < 0).or(waited.err().map(|refused| refused.status)) {
-        Some(status) => recorder.sink.append(&Record::Outcome(launch.id, Outcome::Failed(status))),
-        None => match snapshot(&launch, Phase::Post) {
-            Ok(()) => {
-                launch.command.is_finished = true;
-                launch.offer_post();
-            }
-            Err(error) => lose(recorder, launch.id, error.to_string()),
-        },
+    let Some(status) = queue.outcome(kernel.handle, PATIENCE).unwrap_or_else(|refused| Some(refused.status)) else {
+        launch.function.outlasts_patience.store(true, Relaxed);
+        launch.inputs.may_poll = true;
+        return staged::capture_post(launch, kernel);
+    };
+    launch.hand_over(Some(kernel), Role::Command);
+    if status != CL_COMPLETE {
+        recorder.sink.append(&Record::Outcome(launch.id, Outcome::Failed(status)));
+    } else if let Err(error) = snapshot(&launch, Phase::Post) {
+        lose(recorder, launch.id, error.to_string());
+    } else {
+        launch.command.is_finished = true;
+        launch.offer_post();
     }
-    opencl_sys::CL_SUCCESS
+    CL_SUCCESS
 }
 
 fn snapshot(launch: &Launch, phase: Phase) -> driver::Result<()> {

@@ -81,6 +81,17 @@ impl<'a> Commands<'a> {
         })
     }
 
+    /// Ends the run with a command that follows everything in the queue, the app's commands too.
+    pub fn end_with_marker(mut self) -> Result<Owned<ClEvent>> {
+        let (driver, queue) = (self.driver, self.queue);
+        // SAFETY: only handles are passed.
+        let marker = |n, waits, event| unsafe { driver.clEnqueueMarkerWithWaitList(queue, n, waits, event) };
+        if !self.in_order && !self.after.is_empty() {
+            self.submit("clEnqueueMarkerWithWaitList", true, |_, _, event| marker(0, ptr::null(), event))?;
+        }
+        self.end_with("clEnqueueMarkerWithWaitList", marker)
+    }
+
     pub fn into_last_event(self) -> Option<Owned<ClEvent>> {
         self.last
     }
@@ -265,15 +276,5 @@ impl<'a> Commands<'a> {
     pub fn finish(&self) -> Result<()> {
         // SAFETY: only a handle is passed.
         check("clFinish", unsafe { self.driver.clFinish(self.queue) })
-    }
-}
-
-impl Driver {
-    pub fn wait_for(&self, events: &[ClEvent]) -> Result<()> {
-        if events.is_empty() {
-            return Ok(());
-        }
-        // SAFETY: the list has this length.
-        check("clWaitForEvents", unsafe { self.clWaitForEvents(events.len() as u32, events.as_ptr()) })
     }
 }

@@ -4,10 +4,12 @@
 mod commands;
 mod owned;
 mod queries;
+mod wait;
 
 pub use commands::{Commands, Source};
 pub use owned::Owned;
 use trace_format::opencl::ErrorCode;
+pub use wait::Idle;
 
 use crate::abi::types::Status;
 

@@ -1,6 +1,6 @@
 //! What a kernel function declares. It is asked for once in each build, at the function's first launch.
 
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 use opencl_sys::*;
@@ -26,6 +26,8 @@ pub struct Function {
     pub needs_uniform_groups: bool,
     /// The launches so far of all kernels with this name.
     pub launches: Arc<AtomicU64>,
+    /// The layer once gave up waiting for it, and does not wait for it again.
+    pub outlasts_patience: AtomicBool,
 }
 
 impl Function {
@@ -65,6 +67,7 @@ impl Function {
                 .then(|| (HiddenState::Variables { build: build.recipe, reported }, build.variables.clone())),
             largest_work_group: work_group.number(CL_KERNEL_WORK_GROUP_SIZE),
             needs_uniform_groups: build.language == Language::WithoutVariables,
+            outlasts_patience: AtomicBool::new(false),
             launches: recorder.numbering.launches_of(&kernel.name),
             id: recorder.sink.create(model::Function {
                 name: kernel.name.to_string(),

@@ -36,6 +36,8 @@ pub struct Allocation {
     pub id: Id<model::Memory>,
     pub resource: Arc<Resource>,
     pub host_access: HostAccess,
+    /// With `CL_MEM_USE_HOST_PTR`.
+    pub host_pointer: Option<usize>,
     /// Whether anything but a command may ever have written it.
     pub exposed: AtomicBool,
     pub mappings: Mutex<Vec<Mapping>>,
@@ -70,20 +72,29 @@ pub struct Description {
     pub size: u64,
     pub within: Option<(Arc<Memory>, u64)>,
     pub host_access: HostAccess,
+    pub host_pointer: Option<usize>,
     pub source: Result<Source, &'static str>,
     pub first_write: Option<WriteSource>,
 }
 
 impl Memory {
     pub fn new(recorder: &Recorder, context: &Context, description: Description) -> Self {
-        let Description { kind, flags, size, within, host_access, source, first_write } = description;
+        let Description { kind, flags, size, within, host_access, host_pointer, source, first_write } = description;
         let location = within.as_ref().map(|(parent, offset)| parent.location(*offset));
         let id = recorder.sink.create(model::Memory { context: context.id, kind, flags, size, within: location });
         let parent = within.map(|(parent, _)| parent);
         let own = || {
             let exposed = AtomicBool::new(host_access != HostAccess::None || first_write == Some(WriteSource::Shared));
             let (mappings, map_turn) = Default::default();
-            Arc::new(Allocation { id, resource: Resource::new(id.erased()), host_access, exposed, mappings, map_turn })
+            Arc::new(Allocation {
+                id,
+                resource: Resource::new(id.erased()),
+                host_access,
+                host_pointer,
+                exposed,
+                mappings,
+                map_turn,
+            })
         };
         let allocation = parent.as_ref().map_or_else(own, |parent| parent.allocation.clone());
         let lease = matches!(kind, MemoryKind::Svm { .. } | MemoryKind::Usm { .. }).then(Arc::default);
@@ -153,6 +164,7 @@ fn describe(context: &Context, handle: ClMem) -> Option<Description> {
         size,
         within: None,
         host_access: if flags & CL_MEM_USE_HOST_PTR != 0 { HostAccess::Address } else { HostAccess::None },
+        host_pointer: info(CL_MEM_HOST_PTR).value().ok().filter(|_| flags & CL_MEM_USE_HOST_PTR != 0),
         source: Ok(source),
         first_write: (flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR) != 0).then_some(WriteSource::Initial),
     })
@@ -267,6 +279,7 @@ pub fn pipe_created(
         size: 0,
         within: None,
         host_access: HostAccess::None,
+        host_pointer: None,
         source: Err("the host cannot read a pipe"),
         first_write: None,
     };

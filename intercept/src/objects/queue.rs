@@ -1,5 +1,6 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use opencl_sys::*;
 use parking_lot::Mutex;
@@ -9,8 +10,8 @@ use trace_format::model::{self, Id, ObjectId};
 use super::Context;
 use super::device::Device;
 use super::table::Tracked;
-use crate::abi::types::{ClContext, ClDevice, ClEvent, ClMem, ClQueue};
-use crate::driver::{self, Commands, Owned};
+use crate::abi::types::{ClContext, ClDevice, ClEvent, ClMem, ClQueue, Status};
+use crate::driver::{self, Commands, Idle, Owned};
 use crate::recorder::Recorder;
 
 pub struct Queue {
@@ -43,6 +44,13 @@ impl Queue {
 
     pub fn commands<'a>(&self, after: &'a [ClEvent]) -> Commands<'a> {
         Commands::new(self.context.driver, self.context.handle, self.handle, self.is_in_order(), after)
+    }
+
+    /// The final status of one of its commands, or `None` if that does not end within `patience`.
+    pub fn outcome(&self, event: ClEvent, patience: Duration) -> driver::Result<Option<Status>> {
+        self.commands(&[]).flush()?;
+        let idle = if self.device.is_cpu { Idle::UntilCallback } else { Idle::Polling };
+        self.context.driver.outcome(event, idle, patience)
     }
 
     pub fn mark(&self) -> driver::Result<Arc<Owned<ClMem>>> {

@@ -72,6 +72,7 @@ fn track(
         size: size as u64,
         within: None,
         host_access,
+        host_pointer: None,
         source: Ok(source),
         first_write: None,
     };

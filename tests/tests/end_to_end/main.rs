@@ -16,6 +16,7 @@ mod recipes;
 mod recording;
 mod replaying;
 mod transparency;
+mod unruly;
 
 /// A buffer size at which a CPU device's snapshots are staged in stream order.
 const STAGED: usize = 16 << 10;

@@ -95,6 +95,8 @@ pub struct Region {
     pub len: u64,
     /// Fine-grained SVM, host or shared USM, or memory that the host had mapped for writing.
     pub host_can_write: bool,
+    /// It and another region of the arena were made with `CL_MEM_USE_HOST_PTR` on the same bytes.
+    pub shares_host_pointer: bool,
 }
 
 impl Region {

@@ -66,7 +66,13 @@ pub fn commit(slot: &Slot) {
 
 /// A dispatch whose regions have these lengths, and lie in allocations 0, 1 and so on.
 pub fn dispatch(number: u64, lens: &[usize], plan: Plan) -> Dispatch {
-    let region = |(&len, id)| Region { allocation: Id::new(id), offset: 0, len: len as u64, host_can_write: false };
+    let region = |(&len, id)| Region {
+        allocation: Id::new(id),
+        offset: 0,
+        len: len as u64,
+        host_can_write: false,
+        shares_host_pointer: false,
+    };
     Dispatch {
         id: DispatchId(number),
         target: None,

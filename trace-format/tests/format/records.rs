@@ -69,7 +69,8 @@ fn dispatch() -> BoxedStrategy<Dispatch> {
             allocation: id(),
             offset: number(),
             len: number(),
-            host_can_write: any::<bool>()
+            host_can_write: any::<bool>(),
+            shares_host_pointer: any::<bool>()
         })),
         hidden: few(fields!(Hidden { state: id().prop_map(HiddenState::Pipe), previous: previous })),
         capture: prop_oneof![plan.prop_map(Capture::Snapshots), text().prop_map(Capture::Impossible)],
