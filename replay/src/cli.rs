@@ -4,11 +4,12 @@ use std::io;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::analysis::verdict::Verdict;
 use crate::commands::{dump, list, record, replay, show};
 use crate::input::Input;
+use crate::usage;
 use crate::views::{self, terminal};
 use crate::worker;
 
@@ -48,7 +49,7 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| usage::clarify(error, Cli::command()).exit());
     let command = cli.command.or(cli.replay.map(Command::Replay)).expect("clap asks for a command or a trace");
     match run(command) {
         Ok(status) => status,

@@ -44,8 +44,22 @@ impl Input {
         }
     }
 
-    /// The chosen dispatches in order, or all. A selection that matches nothing is an error.
+    /// The chosen dispatches in order, or all. A term that matches nothing is an error.
     pub fn select<'a>(&'a self, selection: Option<&'a Selection>) -> Result<Selected<'a>> {
+        if let Some(selection) = selection.filter(|selection| selection.terms().len() > 1)
+            && let Some(term) = self.unmatched(selection)?.first()
+        {
+            return Err(self.no_match(term));
+        }
+        let Selected { candidates, dispatches } = self.matching(selection)?;
+        let mut dispatches = dispatches.peekable();
+        if let (Some(selection), None) = (selection, dispatches.peek()) {
+            return Err(self.no_match(selection));
+        }
+        Ok(Selected { candidates, dispatches: Box::new(dispatches) })
+    }
+
+    fn matching<'a>(&'a self, selection: Option<&'a Selection>) -> Result<Selected<'a>> {
         let last = self.trace.dispatch_span().map(|span| *span.end());
         let ranges = selection.map_or(Some(vec![DispatchId::ALL]), |selection| numbers(selection, last));
         let by_name = selection.filter(|_| ranges.is_none());
@@ -57,16 +71,27 @@ impl Input {
             let name = Launch::kernel_name(&self.trace, &dispatch)?;
             Ok(selection.matches(dispatch.id, &name, dispatch.ordinal, last).then_some(dispatch))
         };
-        let mut dispatches = (parts.into_iter().flatten().zip(0..))
-            .filter_map(move |(dispatch, position)| {
-                let dispatch = dispatch.map_err(Into::into).and_then(chosen).transpose()?;
-                Some(dispatch.map(|dispatch| (position, dispatch)))
-            })
-            .peekable();
-        if let (Some(selection), None) = (selection, dispatches.peek()) {
-            return Err(anyhow!("`{selection}` matches no dispatch: {}", self.summary()?));
-        }
+        let dispatches = (parts.into_iter().flatten().zip(0..)).filter_map(move |(dispatch, position)| {
+            let dispatch = dispatch.map_err(Into::into).and_then(chosen).transpose()?;
+            Some(dispatch.map(|dispatch| (position, dispatch)))
+        });
         Ok(Selected { candidates, dispatches: Box::new(dispatches) })
+    }
+
+    /// The terms that match no dispatch, each as a selection of its own.
+    pub fn unmatched(&self, selection: &Selection) -> Result<Vec<Selection>> {
+        let mut unmatched = Vec::new();
+        // Only `none` fails to parse, and it is meant to match nothing.
+        for term in selection.to_string().split(',').flat_map(parse_selection) {
+            if self.matching(Some(&term))?.dispatches.next().is_none() {
+                unmatched.push(term);
+            }
+        }
+        Ok(unmatched)
+    }
+
+    pub fn no_match(&self, selection: &Selection) -> anyhow::Error {
+        self.summary().map_or_else(|error| error, |summary| anyhow!("`{selection}` matches no dispatch: {summary}"))
     }
 
     /// What there is to choose from.

@@ -8,7 +8,10 @@ mod cli;
 mod commands;
 mod input;
 mod os;
+mod output;
 mod pool;
+mod text;
+mod usage;
 mod views;
 mod worker;
 

@@ -41,9 +41,10 @@ pub fn changes_user(program: &Path) -> bool {
     program.metadata().is_ok_and(|metadata| metadata.mode() & (libc::S_ISUID | libc::S_ISGID) != 0)
 }
 
-pub fn same_file(a: &Path, b: &Path) -> bool {
-    let identity = |path: &Path| path.metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()));
-    identity(a).is_some_and(|a| Some(a) == identity(b))
+/// Writes out what drivers have printed through the C library.
+pub fn flush_c_streams() {
+    // SAFETY: a null stream stands for all of them.
+    unsafe { libc::fflush(std::ptr::null_mut()) };
 }
 
 pub fn check_writable(folder: &Path) -> io::Result<()> {

@@ -1,5 +1,6 @@
 //! Finds the headers that a compiler could read. Conditions are not evaluated, so it finds a superset.
 
+mod comments;
 mod macros;
 
 use std::os::unix::ffi::OsStrExt;
@@ -48,6 +49,7 @@ pub fn find_includes(
 
     let mut includes = Includes { working_directory: working.as_os_str().as_bytes().into(), ..Includes::default() };
     let (mut tried, mut resolved) = (FxHashSet::default(), FxHashSet::default());
+    let mut passed = FxHashSet::default();
     // A header may define the macro that names another, so go round until nothing is new.
     loop {
         let known = includes.files.len();
@@ -68,8 +70,17 @@ pub fn find_includes(
                     if tried.insert(clean.clone())
                         && let Ok(text) = std::fs::read(&path)
                     {
+                        passed.extend(clean.ancestors().map(Path::to_owned));
                         scan(&text, path.parent(), &mut macros, &mut directives);
                         includes.files.push(Header { path: clean.as_os_str().as_bytes().into(), text: store(&text) });
+                    }
+                    // A replay needs the `sub` of `sub/../a.h` too, so the path is also kept as it was written.
+                    let left = path.ancestors().filter(|part| part.ends_with("..")).filter_map(Path::parent);
+                    if name.contains_str("..")
+                        && left.filter(|folder| passed.insert(folder.clean())).count() > 0
+                        && let Ok(text) = std::fs::read(&path)
+                    {
+                        includes.files.push(Header { path: path.as_os_str().as_bytes().into(), text: store(&text) });
                     }
                 }
             }
@@ -88,14 +99,17 @@ fn is_header(path: &Path) -> bool {
 }
 
 fn scan(text: &[u8], folder: Option<&Path>, macros: &mut Macros, directives: &mut Vec<Directive>) {
-    let text = text.replace("\\\r\n", "").replace("\\\n", "");
+    let text = comments::without_block_comments(&text.replace("\\\r\n", "").replace("\\\n", ""));
     for line in text.split(|byte| matches!(byte, b'\n' | b'\r')) {
         let probes = line
             .split_str("__has_include")
             .skip(1)
             .map(|probe| probe.trim_start_with(|letter| letter == '(' || letter == ' '));
-        // A comment or a byte-order mark may come before the `#`.
-        let directive = line.split_once_str("#").map_or(&[][..], |(_, rest)| rest.trim_ascii_start());
+        // A byte-order mark may come before the `#`, or its digraph.
+        let directive = line
+            .split_once_str("#")
+            .or_else(|| line.split_once_str("%:"))
+            .map_or(&[][..], |(_, rest)| rest.trim_ascii_start());
         if let Some(definition) = directive.strip_prefix(b"define") {
             macros.define(definition);
         }

@@ -5,7 +5,7 @@ use trace_format::model::Memory;
 use trace_format::{Doubt, Result, State, Trace};
 
 use super::launch::Launch;
-use super::pointers::{self, AddressMap};
+use super::pointers::{self, AddressMap, Offsets};
 use super::verdict::{Judgement, Verdict};
 use crate::os::HOST_ADDRESSES;
 
@@ -34,8 +34,8 @@ impl<'t> Caveats<'t> {
         let verdict = judgement.verdict;
         // One that died when it was recorded as well has nothing to excuse.
         if judgement.on_guess && launch.recorded.state == State::Complete {
-            let reason = "its program may have program-scope variables, and the earlier dispatches that would have set \
-                          them cannot be run; record them too";
+            let reason = "its program may have program-scope variables, and they could not be rebuilt; record the \
+                          earlier dispatches that set them too";
             return Ok(Some(Caveat { verdict: Verdict::NoInputs, reason: reason.into() }));
         }
         if let Some(reason) = self.unrecorded_memory(launch, verdict)? {
@@ -66,12 +66,22 @@ impl<'t> Caveats<'t> {
         let arena = pointers::in_arena(launch);
         let outside = |word| shared.find(word).is_some() && arena.find(word).is_none();
         if !shared.is_empty()
-            && let Some(holder) = pointers::search(trace, launch, pre, outside)?
+            && let Some(holder) = pointers::search(trace, launch, pre, Offsets::All, outside)?
         {
             return Ok(Some(format!(
                 "{holder} holds a pointer into SVM or USM that was not recorded with this dispatch; \
                  declare that memory with clSetKernelExecInfo"
             )));
+        }
+        // One that the kernel stores is not mapped back either.
+        for snapshot in [Ok(pre), launch.reference()].into_iter().flatten().filter(|_| !arena.is_empty()) {
+            let inside = |word| arena.find(word).is_some();
+            if let Some(holder) = pointers::search(trace, launch, snapshot, Offsets::Unaligned, inside)? {
+                return Ok(Some(format!(
+                    "{holder} holds a pointer at an offset that is no multiple of 8, as in a packed struct, \
+                     and such a pointer is not relocated"
+                )));
+            }
         }
         // Plain integers can look like host addresses, so it takes a crash that the recording did not have.
         let capabilities = trace.get(device)?.properties.number(CL_DEVICE_SVM_CAPABILITIES).unwrap_or(0);
@@ -80,7 +90,7 @@ impl<'t> Caveats<'t> {
             return Ok(None);
         }
         let on_host = |word| HOST_ADDRESSES.iter().any(|range| range.contains(&word)) && arena.find(word).is_none();
-        Ok(pointers::search(trace, launch, pre, on_host)?.map(|holder| {
+        Ok(pointers::search(trace, launch, pre, Offsets::All, on_host)?.map(|holder| {
             format!("it crashed, and {holder} seems to hold system SVM pointers to host memory, which is not recorded")
         }))
     }

@@ -53,8 +53,10 @@ impl<'a> Redirection<'a> {
 
     /// Redirects the absolute names of recorded headers, in `#include` or in a macro that is used there.
     pub fn source(&self, text: &[u8]) -> Vec<u8> {
-        static ABSOLUTE_NAME: LazyLock<Regex> =
-            LazyLock::new(|| regex(r#"(?-u)(#[ \t]*(?:include|define[ \t]+\w+)[ \t]*["<])(/[^">\r\n]*)([">])"#));
+        static ABSOLUTE_NAME: LazyLock<Regex> = LazyLock::new(|| {
+            let gap = r"(?:[ \t]|\\\r?\n|/\*[^*]*\*+(?:[^/*][^*]*\*+)*/)";
+            regex(&format!(r#"(?-u)((?:#|%:){gap}*(?:include|define{gap}+\w+){gap}*["<])(/[^">\r\n]*)([">])"#))
+        });
         let redirect =
             |parts: &Captures| self.replacement(parts, self.headers.contains(&&*path_from_bytes(&parts[2]).clean()));
         ABSOLUTE_NAME.replace_all(text, redirect).into_owned()

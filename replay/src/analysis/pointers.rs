@@ -41,7 +41,7 @@ impl<T> AddressMap<T> {
     /// The allocation that `address` points into, and the offset in it. Where one starts at the end of
     /// another, the address belongs to the one that starts.
     pub fn find(&self, address: u64) -> Option<(&T, u64)> {
-        if address > *self.reach.last()? {
+        if address > *self.reach.last()? || address < self.entries[0].0.start {
             return None;
         }
         let after = self.entries.partition_point(|(range, _)| range.start <= address);
@@ -133,14 +133,37 @@ impl Relocation {
     }
 }
 
+/// Where in memory a word may start.
+#[derive(Clone, Copy)]
+pub enum Offsets {
+    /// Where pointers are relocated.
+    Aligned,
+    /// Where a packed struct may hold one.
+    Unaligned,
+    All,
+}
+
+impl Offsets {
+    /// Whether `test` accepts a word of `bytes`, which start at an aligned offset.
+    fn any(self, bytes: &[u8], test: impl Fn(u64) -> bool) -> bool {
+        let mut shifts = match self {
+            Self::Aligned => 0..1,
+            Self::Unaligned => 1..WORD,
+            Self::All => 0..WORD,
+        };
+        shifts.any(|shift| words(bytes.get(shift..).unwrap_or_default()).any(|(_, word)| test(word)))
+    }
+}
+
 /// The first word that `test` accepts, among the by-value arguments and a snapshot of the arena.
 pub fn search(
     trace: &Trace,
     launch: &Launch,
     snapshot: &[Contents],
+    offsets: Offsets,
     test: impl Fn(u64) -> bool,
 ) -> Result<Option<Holder>> {
-    let holds = |bytes: &[u8]| words(bytes).any(|(_, word)| test(word));
+    let holds = |bytes: &[u8]| offsets.any(bytes, &test);
     if let Some(argument) =
         launch.arguments.iter().find(|argument| matches!(&argument.arg, Arg::Value(bytes) if holds(bytes)))
     {
@@ -150,10 +173,15 @@ pub fn search(
         if matches!(launch.allocations[region].kind, MemoryKind::Image(_)) {
             continue;
         }
+        // The last word of the chunk before, for what lies across the two.
+        let mut seam = Vec::new();
         for (_, chunk) in trace.chunks(contents, None)? {
-            if holds(&trace.chunk_bytes(&chunk)?) {
+            let bytes = trace.chunk_bytes(&chunk)?;
+            seam.extend(bytes.iter().take(WORD));
+            if holds(&seam) || holds(&bytes) {
                 return Ok(Some(Holder::of_region(launch, region)));
             }
+            seam = bytes[bytes.len().saturating_sub(WORD)..].to_vec();
         }
     }
     Ok(None)

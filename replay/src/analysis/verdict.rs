@@ -80,6 +80,8 @@ pub struct Judgement {
     pub ran_first: Vec<DispatchId>,
     /// It ran without variables that its program may have had, since they could not be rebuilt.
     pub on_guess: bool,
+    /// What the kernel printed.
+    pub printed: String,
 }
 
 impl From<Verdict> for Judgement {
@@ -92,6 +94,7 @@ impl From<Verdict> for Judgement {
             relocations: vec![],
             ran_first: vec![],
             on_guess: false,
+            printed: String::new(),
         }
     }
 }

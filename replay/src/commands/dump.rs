@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail};
 use trace_format::model::{Arg, Image, Phase};
 use trace_format::selection::Selection;
 use trace_format::{CHUNK_SIZE, Contents, Trace};
@@ -11,7 +11,6 @@ use crate::analysis::argument::{Argument, Window};
 use crate::analysis::element::ElementType;
 use crate::analysis::launch::Launch;
 use crate::input::{Input, parse_selection};
-use crate::os;
 
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("phase").required(true)))]
@@ -69,9 +68,6 @@ impl Dump<'_> {
 }
 
 pub fn run<'a>(input: &'a Input, options: &Options) -> Result<Dump<'a>> {
-    if let Some(output) = &options.output {
-        ensure!(!os::same_file(output, &input.path), "{} is the trace itself; write to another file", output.display());
-    }
     let mut selected = input.select(Some(&options.kernel))?.dispatches;
     let (_, dispatch) = selected.next().expect("a selection that matches nothing is refused")?;
     if let Some((_, other)) = selected.next().transpose()? {

@@ -6,8 +6,11 @@ use std::process::{Command, ExitCode, ExitStatus};
 use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use trace_format::Trace;
+use trace_format::selection::Selection;
 use trace_format::settings::{self, OFF_VARIABLE, REPORT_VARIABLE, Settings};
 
+use crate::input::Input;
 use crate::os;
 use crate::views::terminal;
 
@@ -42,7 +45,7 @@ options! {
 }
 
 pub fn run(options: &Options) -> Result<ExitCode> {
-    let output = check(options)?;
+    let (output, selection) = check(options)?;
     let folder = os::private_folder().context("cannot make a temporary folder")?;
     let report = folder.path().join("report");
     fs::write(&report, "")?;
@@ -63,20 +66,37 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         };
         format!("cannot run {}{hint}", program.display())
     })?;
-    if fs::read(&report).is_ok_and(|traces| traces.is_empty()) {
-        terminal::notice(format_args!("nothing was recorded: {}", likely_reason(program, status)));
+    match (fs::read(&report), selection) {
+        (Ok(traces), _) if traces.is_empty() => {
+            terminal::notice(format_args!("nothing was recorded: {}", likely_reason(program, status)));
+        }
+        (Ok(traces), Some(selection)) => report_unmatched(&traces, &selection),
+        _ => {}
     }
     drop(folder);
     Ok(os::exit_like(status))
 }
 
+/// Names the terms that chose nothing in any of the traces, whose paths each end in a NUL.
+fn report_unmatched(traces: &[u8], selection: &Selection) {
+    let mut inputs = traces.split(|&byte| byte == 0).map(os::path_from_bytes).filter_map(|path| {
+        let input = Input { path: path.to_owned(), trace: Trace::open(path).ok()? };
+        Some((input.unmatched(selection).ok()?, input))
+    });
+    let Some((mut terms, first)) = inputs.next() else { return };
+    inputs.for_each(|(others, _)| terms.retain(|term| others.contains(term)));
+    for term in terms {
+        terminal::notice(format_args!("--kernel {}", first.no_match(&term)));
+    }
+}
+
 /// Refuses what the layer would. Gives the output's template, anchored here in case the program changes
-/// its directory.
-fn check(options: &Options) -> Result<OsString> {
+/// its directory, and the selection.
+fn check(options: &Options) -> Result<(OsString, Option<Selection>)> {
     let given = options.settings();
     let option = |name: &OsStr| given.iter().find(|(variable, _, value)| name == *variable && value.is_some());
     let value = |name: &OsStr| option(name).and_then(|(.., value)| value.cloned()).or_else(|| env::var_os(name));
-    let Settings { output, .. } = Settings::read(std::process::id(), value).map_err(|bad| {
+    let Settings { output, selection, .. } = Settings::read(std::process::id(), value).map_err(|bad| {
         let name = option(bad.variable.as_ref())
             .map_or(bad.variable.into(), |(_, field, _)| format!("--{}", field.replace('_', "-")));
         let is_template = bad.variable == settings::OUTPUT.name;
@@ -87,15 +107,16 @@ fn check(options: &Options) -> Result<OsString> {
 
     let unwritable = || format!("cannot write the trace to {}", output.display());
     ensure!(!output.is_dir() && !output.to_string_lossy().ends_with('/'), "{}: it is a folder", unwritable());
+    ensure!(!output.exists() || output.is_file(), "{}: it is not a regular file", unwritable());
     let here = env::current_dir().context("cannot find the current folder")?;
     here.join(&output).parent().map_or(Ok(()), os::check_writable).with_context(unwritable)?;
     let template = value(settings::OUTPUT.name.as_ref()).filter(|value| !value.is_empty());
     let template = template.unwrap_or_else(|| output.clone().into());
     if output.is_absolute() {
-        return Ok(template);
+        return Ok((template, selection));
     }
     let escaped = here.as_os_str().as_encoded_bytes().split(|&byte| byte == b'%').collect::<Vec<_>>().join(&b"%%"[..]);
-    Ok(os::path_from_bytes(&escaped).join(template).into())
+    Ok((os::path_from_bytes(&escaped).join(template).into(), selection))
 }
 
 /// The layer, by a path that can be preloaded.

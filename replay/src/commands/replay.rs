@@ -22,6 +22,7 @@ use crate::analysis::verdict::{Judgement, Verdict};
 use crate::input::{Input, parse_selection};
 use crate::pool::choice::{self, Choice};
 use crate::pool::{Answer, Device, Pool};
+use crate::text::without_byte_order_mark;
 use crate::views::terminal;
 use crate::worker::protocol::{Edit, Variation};
 
@@ -174,13 +175,10 @@ fn read_edit(path: &Path) -> Result<Edit> {
     let read = File::open(path).and_then(|file| file.take(LARGEST_SOURCE + 1).read_to_end(&mut text));
     read.with_context(|| format!("cannot read {}", path.display()))?;
     ensure!(text.len() as u64 <= LARGEST_SOURCE, "{} is larger than the 32 MiB that a source may be", path.display());
-    // Without a byte order mark, the bytes go to the compiler as they are.
-    if let Some((encoding, _)) = encoding_rs::Encoding::for_bom(&text) {
-        text = encoding.decode(&text).0.as_bytes().to_vec();
-    }
+    let text = without_byte_order_mark(text);
     ensure!(!text.contains(&0), "{} is not OpenCL C source: it holds NUL bytes", path.display());
     let folder = std::path::absolute(path)?.parent().map(Path::to_owned).filter(|folder| folder.to_str().is_some());
-    Ok(Edit { text, folder })
+    Ok(Edit { name: terminal::safe(&path.to_string_lossy()).into(), text, folder })
 }
 
 fn parse_seconds(text: &str) -> Result<Duration, &'static str> {

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
 use crate::os;
+use crate::text::without_byte_order_mark;
 
 const VENDORS_VARIABLE: &str = "OCL_ICD_VENDORS";
 const LIBRARIES_VARIABLE: &str = "OCL_ICD_FILENAMES";
@@ -32,7 +33,7 @@ impl Driver {
                 return Ok(path.to_owned());
             }
             ensure!(metadata.len() <= LONGEST_ICD_FILE, "it is too long to be a library's name");
-            let text = fs::read(path)?;
+            let text = without_byte_order_mark(fs::read(path)?);
             let name = text.trim_ascii().split(|&byte| byte == b'\n').next().unwrap_or_default().trim_ascii();
             ensure!(!name.is_empty(), "it names no library");
             Ok(os::path_from_bytes(name).to_owned())

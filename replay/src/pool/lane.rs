@@ -139,7 +139,7 @@ impl Lane {
     /// The verdict on the job that a worker died of, or `None` if it deserves a second try: an earlier
     /// kernel's stray write can kill a later one, and so can hidden state that was left out.
     fn inquest(&mut self, death: Death) -> Option<Judgement> {
-        let Death { cause, sighting, last_words } = death;
+        let Death { cause, sighting, last_words, printed } = death;
         let had_run_others = self.worker.take().is_some_and(|worker| worker.answered);
         let (job, variation) = self.pending.front_mut().expect("an answer is awaited only for a job");
         if !job.second_try && (sighting.on_guess || had_run_others && cause.is_ok()) {
@@ -164,6 +164,6 @@ impl Lane {
             Err(limit) => Verdict::Timeout
                 .because(format!("stopped after {} s {doing} {what}; --timeout sets the limit", limit.as_secs_f64())),
         };
-        Some(Judgement { on_guess: sighting.on_guess, ..judgement.with_log(&last_words) })
+        Some(Judgement { on_guess: sighting.on_guess, printed, ..judgement.with_log(&last_words) })
     }
 }

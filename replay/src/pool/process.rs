@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
@@ -15,6 +15,7 @@ use super::drivers::Driver;
 use crate::os::{self, Channel};
 use crate::worker;
 use crate::worker::beacon::{Beacon, Sighting, Stage};
+use crate::worker::printout::Printout;
 use crate::worker::protocol::{self, Reply, Request};
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(50);
@@ -33,6 +34,7 @@ pub struct Process {
     consumed: usize,
     beacon: Beacon,
     errors: File,
+    printout: Printout,
     _folder: TempDir,
 }
 
@@ -43,6 +45,7 @@ pub struct Death {
     pub sighting: Sighting,
     /// The end of its standard error.
     pub last_words: String,
+    pub printed: String,
 }
 
 impl Process {
@@ -53,7 +56,7 @@ impl Process {
         let (channel, far_end) = Channel::pair()?;
         let mut command = Command::new(std::env::current_exe()?);
         command.args([worker::COMMAND, "--"]).arg(folder.path()).args(trace);
-        command.env(OFF_VARIABLE, "1").stdout(Stdio::null()).stderr(errors.try_clone()?);
+        command.env(OFF_VARIABLE, "1").stdout(Printout::open(folder.path())?.into_file()).stderr(errors.try_clone()?);
         driver.confine(&mut command, folder.path())?;
         os::tie_to_parent(&mut command, far_end);
         channel.set_read_timeout(Some(WATCH_INTERVAL))?;
@@ -70,6 +73,7 @@ impl Process {
             consumed: 0,
             beacon,
             errors,
+            printout: Printout::open(folder.path())?,
             _folder: folder,
         })
     }
@@ -133,7 +137,12 @@ impl Process {
         let _ = self.child.kill();
         let status = self.child.wait().map_or_else(|error| error.to_string(), os::describe_exit);
         let cause = cause.unwrap_or(Ok(status));
-        Death { cause, sighting: self.beacon.look(), last_words: self.last_words().unwrap_or_default() }
+        Death {
+            cause,
+            sighting: self.beacon.look(),
+            last_words: self.last_words().unwrap_or_default(),
+            printed: self.printout.take(),
+        }
     }
 
     fn last_words(&mut self) -> io::Result<String> {

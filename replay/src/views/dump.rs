@@ -1,8 +1,7 @@
-use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -10,7 +9,7 @@ use super::terminal::{self, Output};
 use crate::analysis::element::{ElementType, Number};
 use crate::analysis::image;
 use crate::commands::dump::Dump;
-use crate::os;
+use crate::output;
 
 const BYTES_PER_LINE: usize = 16;
 
@@ -44,30 +43,7 @@ pub fn write(dump: &Dump, path: Option<&Path>, json: bool) -> Result<()> {
         Some(other @ ("npy" | "png")) => bail!("cannot write .{other} files; use .bin for the bytes, or .txt"),
         _ => text,
     };
-    replace(path, |file| write_to(dump, format, file, false)).map_err(|error| match error.downcast::<io::Error>() {
-        Ok(error) => anyhow::Error::from(error).context(format!("cannot write {}", path.display())),
-        Err(other) => other,
-    })
-}
-
-/// Gives `path` all of its new contents or none of them.
-fn replace(path: &Path, fill: impl FnOnce(&File) -> Result<()>) -> Result<()> {
-    let existing = path.metadata().ok();
-    // A device or a named pipe cannot be replaced.
-    if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-        return fill(&File::options().write(true).open(path)?);
-    }
-    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-    let folder = path.parent().context("the path has no folder")?;
-    os::check_writable(folder)?;
-    let draft = os::draft_in(folder)?;
-    os::remove_on_signal(draft.path().to_owned())?;
-    if let Some(metadata) = existing {
-        draft.as_file().set_permissions(metadata.permissions())?;
-    }
-    fill(draft.as_file())?;
-    draft.persist(&path).map_err(|failed| failed.error)?;
-    Ok(())
+    output::write_file(path, |file| write_to(dump, format, file, false))
 }
 
 fn write_to(dump: &Dump, format: Format, mut writer: impl Write, is_stdout: bool) -> Result<()> {

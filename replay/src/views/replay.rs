@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde::Serialize;
 use trace_format::model::DispatchId;
 
-use super::terminal::Output;
+use super::terminal::{self, Output};
 use crate::analysis::mismatch::Difference;
 use crate::analysis::pointers::Relocation;
 use crate::analysis::verdict::{Class, Judgement, Tally};
@@ -39,18 +39,35 @@ pub struct View {
     output: Output<Stdout>,
     json: bool,
     tally: Tally,
+    /// How many that agree have effects which were not compared.
+    partly_compared: u64,
     devices: Vec<Rc<str>>,
     rows: Vec<Row>,
 }
 
 impl View {
     pub fn new(json: bool) -> Self {
-        Self { output: Output::stdout(), json, tally: Tally::default(), devices: Vec::new(), rows: Vec::new() }
+        Self {
+            output: Output::stdout(),
+            json,
+            tally: Tally::default(),
+            partly_compared: 0,
+            devices: Vec::new(),
+            rows: Vec::new(),
+        }
     }
 
     pub fn add(&mut self, row: Row) -> Result<()> {
-        let Judgement { verdict, reason, log, differences, relocations, ran_first, on_guess: _ } = &row.judgement;
+        let Judgement { verdict, reason, log, differences, relocations, ran_first, printed, on_guess: _ } =
+            &row.judgement;
         self.tally.add(*verdict);
+        self.partly_compared += u64::from(verdict.class() == Class::Agrees && reason.is_some());
+        if !printed.is_empty() {
+            terminal::quote(
+                format_args!("dispatch {} ({}) printed on {}:", row.dispatch, row.kernel, row.device),
+                printed,
+            );
+        }
         if self.json {
             let (reason, log) = (reason.as_deref(), log.as_deref());
             let (dispatch, kernel, device) = (row.dispatch, &*row.kernel, &*row.device);
@@ -100,6 +117,9 @@ impl View {
         }
         if total > ROWS_PER_VERDICT {
             self.rows.retain(|row| row.judgement.verdict.class() != Class::Agrees);
+            if let count @ 1.. = self.partly_compared {
+                output.line(format_args!("{count} of those that agree may have effects outside memory, which were not compared; --json says which"))?;
+            }
         }
         let mut logs = Vec::new();
         for Row { dispatch, kernel, device, judgement } in &self.rows {

@@ -32,6 +32,13 @@ pub fn notice(message: impl Display) {
     let _ = BARS.suspend(|| writeln!(io::stderr(), "clreplay: {}", safe(&message.to_string())));
 }
 
+/// A notice, with lines of someone else's under it.
+pub fn quote(heading: impl Display, text: &str) {
+    notice(heading);
+    let mut output = Output::new(io::stderr());
+    let _ = BARS.suspend(|| output.block("", text).and_then(|()| output.flush()));
+}
+
 /// A bar that goes when it is dropped. None is drawn among lines that `stream` to the same terminal.
 pub fn progress(len: u64, doing: &'static str, streams: bool) -> ProgressBar {
     if !io::stderr().is_terminal() || streams && io::stdout().is_terminal() {

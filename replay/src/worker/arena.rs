@@ -16,7 +16,7 @@ use super::memory::{self, Block, Blocks, Known};
 use crate::analysis::launch::Launch;
 use crate::analysis::layout::{self, Extent, Limits};
 use crate::analysis::mismatch::{self, Difference};
-use crate::analysis::pointers::{self, Holder, Relocation, Translation};
+use crate::analysis::pointers::{self, Holder, Offsets, Relocation, Translation};
 
 /// Up to this size, a region is read in the kernel's own batch, which saves a wait.
 const SMALL_REGION: u64 = 256 << 10;
@@ -70,6 +70,7 @@ impl<'a> Arena<'a> {
             };
             blocks.push(kept.get(context, features, region.allocation, memory, extent)?);
         }
+        blocks.iter().for_each(|block| block.anchor(&launch.dispatch().hidden));
         let moved = launch.allocations.iter().zip(&blocks).filter_map(|(memory, block)| match &block.storage {
             Storage::Shared(shared) => Some((pointers::addresses(memory)?, shared.address())),
             Storage::Buffer(_) | Storage::Image(..) => None,
@@ -94,7 +95,7 @@ impl<'a> Arena<'a> {
         let recorded = pointers::in_arena(launch);
         let is_lost = |word| recorded.find(word).is_some() && self.to_live.find(word).is_none();
         for snapshot in [launch.inputs(), launch.reference()].into_iter().flatten() {
-            if let Some(holder) = pointers::search(self.trace, launch, snapshot, is_lost)? {
+            if let Some(holder) = pointers::search(self.trace, launch, snapshot, Offsets::Aligned, is_lost)? {
                 return Err(unsupported(format!("{holder} holds pointers, and the device has no SVM")));
             }
         }

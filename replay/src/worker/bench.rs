@@ -9,6 +9,7 @@ use trace_format::{Result, Trace};
 
 use super::beacon::Beacon;
 use super::cl;
+use super::printout::Printout;
 use super::protocol::Variation;
 use crate::analysis::device::{DeviceInfo, Likeness};
 use crate::analysis::launch::Launch;
@@ -19,6 +20,7 @@ pub struct Bench<'a> {
     /// The worker's private folder.
     pub folder: &'a Path,
     pub beacon: &'a Beacon,
+    pub printout: &'a Printout,
     pub device: cl::Device,
     pub features: Features,
     pub is_pocl: bool,
@@ -31,6 +33,7 @@ impl<'a> Bench<'a> {
         trace: &'a Trace,
         folder: &'a Path,
         beacon: &'a Beacon,
+        printout: &'a Printout,
         device: cl::Device,
         variation: Variation,
     ) -> Self {
@@ -39,6 +42,7 @@ impl<'a> Bench<'a> {
             trace,
             folder,
             beacon,
+            printout,
             device,
             is_pocl: features.info.is_pocl(),
             features,

@@ -1,12 +1,12 @@
 //! Turns runs of a dispatch on one device into a verdict.
 
 use rustc_hash::FxHashSet;
-use trace_format::model::{Function, Id};
+use trace_format::model::{Function, HiddenState, Id};
 use trace_format::{Contents, State};
 
 use super::bench::Bench;
 use super::failure::Attempt;
-use super::protocol::Job;
+use super::protocol::{Job, Variation};
 use super::session::{Care, IsFatal, Run, Session};
 use crate::analysis::damaged;
 use crate::analysis::launch::Launch;
@@ -38,14 +38,16 @@ impl<'a> Judge<'a> {
         launch.inputs().map_err(|reason| Verdict::NoInputs.because(reason))?;
         let care = if job.second_try { Care::Thorough } else { Care::Quick };
         let first = run(&mut self.main, &self.bench, &launch, care, is_fatal)?;
-        Ok(Some(match launch.reference() {
+        let printed = first.printed.clone();
+        let judgement = match launch.reference() {
             Err(reason) => Judgement {
                 ran_first: first.ran_first,
                 ..Verdict::NoReference.because(format!("it ran to its end, but {reason}"))
             },
-            Ok(post) if agrees(&first, post) => agreement(&launch, first),
+            Ok(post) if agrees(&first, post) => agreement(&self.bench, &launch, first)?,
             Ok(post) => self.confirm(&launch, post, first, is_fatal)?,
-        }))
+        };
+        Ok(Some(Judgement { printed, ..judgement }))
     }
 
     /// A stray write can spoil the memory that a context keeps, so one mismatch proves nothing.
@@ -65,7 +67,7 @@ impl<'a> Judge<'a> {
             shown.ran_first = ran_first;
         }
         if !varies && agrees(&shown, post) {
-            return Ok(agreement(launch, shown));
+            return agreement(&self.bench, launch, shown);
         }
         let judgement = if shown.unordered {
             Verdict::NoReference
@@ -93,11 +95,27 @@ fn agrees(run: &Run, post: &[Contents]) -> bool {
     run.measurement.hashes.iter().eq(post.iter().map(|contents| &contents.hash))
 }
 
-fn agreement(launch: &Launch, run: Run) -> Judgement {
-    let judgement = match launch.arguments.iter().find(|argument| argument.may_write_pipe()) {
-        Some(pipe) => Verdict::NoReference
-            .because(format!("its memory agrees, but the packets that it writes to {pipe} cannot be recorded")),
-        None => Verdict::Identical.into(),
+/// The verdict covers memory, so it names whatever else the kernel may have done.
+fn agreement(bench: &Bench, launch: &Launch, run: Run) -> Attempt<Judgement> {
+    let dispatch = launch.dispatch();
+    let has_variables =
+        dispatch.hidden.iter().any(|link| matches!(link.state, HiddenState::Variables { reported: true, .. }));
+    let unseen = match (has_variables, !run.printed.is_empty()) {
+        (true, true) => Some("its program-scope variables and what it printed were not compared"),
+        (true, false) => Some("its program-scope variables were not compared"),
+        (false, true) => Some("what it printed was not compared"),
+        (false, false) => None,
     };
-    Judgement { ran_first: run.ran_first, ..judgement }
+    let judgement = if let Some(pipe) = launch.arguments.iter().find(|argument| argument.may_write_pipe()) {
+        Verdict::NoReference
+            .because(format!("its memory agrees, but the packets that it writes to {pipe} cannot be recorded"))
+    } else if dispatch.arena.is_empty() {
+        let is_varied = bench.variation != Variation::default() || bench.is_elsewhere(launch)?;
+        let verdict = if is_varied { Verdict::NoReference } else { Verdict::Identical };
+        let rest = unseen.map_or(", so nothing was compared".into(), |unseen| format!(", and {unseen}"));
+        verdict.because(format!("it ran to its end, but it reaches no memory{rest}"))
+    } else {
+        Judgement { reason: unseen.map(|unseen| format!("its memory agrees; {unseen}")), ..Verdict::Identical.into() }
+    };
+    Ok(Judgement { ran_first: run.ran_first, ..judgement })
 }

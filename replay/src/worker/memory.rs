@@ -6,9 +6,9 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 use opencl_sys::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use trace_format::Contents;
-use trace_format::model::{Id, Image, Memory, MemoryKind};
+use trace_format::model::{Dispatch, Hidden, HiddenState, Id, Image, Memory, MemoryKind};
 
 use super::cl::{Context, Mem, Storage};
 use super::failure::{Attempt, unsupported};
@@ -43,6 +43,8 @@ pub struct Block {
     pub storage: Storage,
     known: RefCell<Vec<Known>>,
     used: Cell<u64>,
+    /// The pipes and variables that may hold its address.
+    anchors: RefCell<FxHashSet<HiddenState>>,
 }
 
 /// Contents that were measured at an offset of the allocation.
@@ -55,6 +57,17 @@ pub struct Known {
 }
 
 impl Block {
+    /// Notes that a kernel with this hidden state is given the block, and so may store a pointer to it there.
+    pub fn anchor(&self, hidden: &[Hidden]) {
+        if let Storage::Shared(_) = self.storage {
+            self.anchors.borrow_mut().extend(hidden.iter().map(|link| link.state));
+        }
+    }
+
+    fn is_anchored(&self) -> bool {
+        !self.anchors.borrow().is_empty()
+    }
+
     /// What exactly this range holds. All that overlaps it is forgotten, since it is about to be written.
     pub fn take_known(&self, range: &Range<u64>) -> Option<Known> {
         let mut known = self.known.borrow_mut();
@@ -78,9 +91,32 @@ pub struct Blocks {
     kept: FxHashMap<(Id<Memory>, Extent), Rc<Block>>,
     bytes: u64,
     clock: u64,
+    /// Anchored allocations that were freed for lack of room.
+    adrift: FxHashMap<HiddenState, FxHashSet<Id<Memory>>>,
 }
 
 impl Blocks {
+    /// Frees all but the anchored blocks, and forgets what those hold.
+    pub fn free(&mut self) {
+        self.kept.retain(|_, block| block.is_anchored());
+        self.kept.values().for_each(|block| block.known.borrow_mut().clear());
+        self.bytes = self.kept.keys().map(|(_, extent)| extent.size()).sum();
+    }
+
+    /// For a state that starts again, and so holds no pointers.
+    pub fn release(&mut self, state: HiddenState) {
+        self.adrift.remove(&state);
+        for block in self.kept.values() {
+            block.anchors.borrow_mut().remove(&state);
+        }
+    }
+
+    /// Whether the dispatch's hidden state may point to where some of its arena used to be.
+    pub fn has_moved(&self, dispatch: &Dispatch) -> bool {
+        let mut adrift = dispatch.hidden.iter().filter_map(|link| self.adrift.get(&link.state));
+        adrift.any(|freed| dispatch.arena.iter().any(|region| freed.contains(&region.allocation)))
+    }
+
     pub fn get(
         &mut self,
         context: &Rc<Context>,
@@ -92,7 +128,14 @@ impl Blocks {
         if !self.kept.contains_key(&(allocation, extent)) {
             self.make_room(features, extent.size());
             let storage = allocate(context, features, memory, extent.size())?;
-            let block = Block { allocation, extent, storage, known: RefCell::default(), used: Cell::default() };
+            let block = Block {
+                allocation,
+                extent,
+                storage,
+                known: RefCell::default(),
+                used: Cell::default(),
+                anchors: RefCell::default(),
+            };
             self.kept.insert((allocation, extent), block.into());
             self.bytes += extent.size();
         }
@@ -102,19 +145,23 @@ impl Blocks {
         Ok(block.clone())
     }
 
-    /// Frees the blocks that have gone unused for longest. Those of the current arena stay alive.
+    /// Frees the blocks that have gone unused for longest, anchored ones last. Those of the current arena stay alive.
     fn make_room(&mut self, features: &Features, wanted: u64) {
         let budget = if features.is_cpu { MOST_BYTES_ON_CPU.min(features.memory / 2) } else { features.memory / 3 };
         if self.bytes + wanted <= budget && self.kept.len() < MOST_BLOCKS {
             return;
         }
         let idle = self.kept.iter().filter(|(_, block)| Rc::strong_count(block) == 1);
-        for (_, key) in idle.map(|(key, block)| (block.used.get(), *key)).sorted_by_key(|(used, _)| *used) {
+        for (_, key) in
+            idle.map(|(key, block)| ((block.is_anchored(), block.used.get()), *key)).sorted_by_key(|(rank, _)| *rank)
+        {
             // Going well below the limits makes this rare.
             if self.bytes + wanted <= budget / 4 * 3 && self.kept.len() < MOST_BLOCKS / 2 {
                 break;
             }
-            self.kept.remove(&key);
+            for state in self.kept.remove(&key).into_iter().flat_map(|block| block.anchors.take()) {
+                self.adrift.entry(state).or_default().insert(key.0);
+            }
             self.bytes -= key.1.size();
         }
     }

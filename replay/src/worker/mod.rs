@@ -10,6 +10,7 @@ mod failure;
 mod judge;
 mod memory;
 mod mirror;
+pub mod printout;
 mod programs;
 pub mod protocol;
 mod session;
@@ -25,6 +26,7 @@ use self::beacon::{Beacon, Stage};
 use self::bench::Bench;
 use self::failure::Failure;
 use self::judge::Judge;
+use self::printout::Printout;
 use self::protocol::{Reply, Request, Variation};
 use crate::os;
 
@@ -49,6 +51,7 @@ pub fn serve(options: &Options) -> Result<()> {
         (&channel).write_all(&frame)
     };
     let beacon = Beacon::open(&options.folder)?;
+    let printout = Printout::open(&options.folder)?;
     let trace = options.trace.as_deref().map(Trace::open).transpose()?;
     let devices = match cl::Device::all() {
         Ok(devices) => devices,
@@ -76,7 +79,7 @@ pub fn serve(options: &Options) -> Result<()> {
         };
         let trace = trace.as_ref().context("the worker was given no trace")?;
         let judge = judges.get_mut(job.device).context("the driver has lost a device")?.get_or_insert_with(|| {
-            Judge::new(Bench::new(trace, &options.folder, &beacon, devices[job.device], variation.clone()))
+            Judge::new(Bench::new(trace, &options.folder, &beacon, &printout, devices[job.device], variation.clone()))
         });
         beacon.enter(Stage::Preparing, job.dispatch);
         let reply = match judge.judge(&job, &|dispatch| fatal.contains(&(job.device, dispatch))) {

@@ -12,7 +12,7 @@ use super::beacon::Stage;
 use super::bench::Bench;
 use super::cl::{self, Context, Kernel, Program};
 use super::failure::{Attempt, Failure, unsupported};
-use super::mirror;
+use super::mirror::{self, Overlay};
 use crate::analysis::damaged;
 use crate::analysis::device::{DeviceInfo, Likeness};
 use crate::analysis::includes::Redirection;
@@ -225,10 +225,15 @@ impl Builder<'_> {
         }
 
         let root = self.bench.folder.join(format!("headers{id}"));
-        let redirection = mirror::enter(trace, &root, compilation)?;
+        let beside = edit.and_then(|edit| edit.folder.as_deref());
+        let overlay = beside.map(|folder| Overlay::new(folder, self.bench.folder.join("edit"))).transpose()?;
+        let redirection = mirror::enter(trace, &root, compilation, overlay.as_ref())?;
         let mut options = redirection.options(&compilation.options);
+        if let Some(overlay) = &overlay {
+            options = [b"-I ", overlay.link.as_os_str().as_encoded_bytes(), b" ", &options].concat();
+        }
         let source = match (edit, &*input) {
-            (Some(edit), _) => Some(edit.text.clone()),
+            (Some(edit), _) => Some(edit.named_text()),
             (None, Recipe::Source(text)) => Some(trace.read(text)?),
             (None, _) => None,
         };
@@ -239,19 +244,13 @@ impl Builder<'_> {
             }
             None => self.make(compilation.input, depth + 1)?,
         };
-        if let Some(folder) = edit.and_then(|edit| edit.folder.as_ref()) {
-            // Through a link, since not every driver can be given a folder with a space in its name.
-            let link = self.bench.folder.join("edit");
-            let _ = std::fs::remove_file(&link);
-            if os::symlink(folder, &link).is_ok() {
-                options.extend([b" -I ", link.as_os_str().as_encoded_bytes()].concat());
-            }
-        }
         let mut constants = compilation.constants.iter().filter(|_| source.is_none());
         let built = constants.try_for_each(|(id, value)| program.specialize(*id, value));
         let mut headers = Vec::new();
         for header in &compilation.embedded {
-            headers.push((&*header.path, self.source(&redirection, &trace.read(&header.text)?)?));
+            let stand_in = overlay.as_ref().and_then(|overlay| overlay.stand_in(os::path_from_bytes(&header.path)));
+            let text = stand_in.map_or_else(|| trace.read(&header.text), Ok)?;
+            headers.push((&*header.path, self.source(&redirection, &text)?));
         }
         let built = built.and_then(|()| {
             if compile_only { context.compile(&program, &options, &headers) } else { context.build(&program, &options) }
@@ -259,7 +258,10 @@ impl Builder<'_> {
         match built {
             Ok(()) => Ok(program),
             Err(error) => {
-                let log = context.build_log(&program).replace(&*root.to_string_lossy(), "");
+                let mut log = context.build_log(&program).replace(&*root.to_string_lossy(), "");
+                if let (Some(overlay), Some(folder)) = (&overlay, beside) {
+                    log = log.replace(&*overlay.link.to_string_lossy(), &folder.to_string_lossy());
+                }
                 Err(self.failure(error, &compilation.options, &log, &compilation.includes.unresolved))
             }
         }

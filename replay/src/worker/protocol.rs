@@ -21,9 +21,20 @@ pub struct Variation {
 /// A replacement for the source that holds the kernel.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Edit {
+    /// What the compiler's messages call it, on one line.
+    pub name: String,
     pub text: Vec<u8>,
-    /// Where headers that were not recorded are looked for.
+    /// Headers here take the place of recorded ones.
     pub folder: Option<PathBuf>,
+}
+
+impl Edit {
+    /// The text, for a compiler that would otherwise name a temporary file of its own.
+    pub fn named_text(&self) -> Vec<u8> {
+        // Intel's compiler takes no escapes here, so quotes, backslashes and trigraphs have to go.
+        let name = self.name.replace(['"', '\\', '?'], "_");
+        [format!("#line 1 \"{name}\"\n").as_bytes(), &self.text].concat()
+    }
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -59,6 +59,7 @@ pub struct Run {
     pub on_guess: bool,
     /// Whether its results depend on the order in which work-items reached a pipe.
     pub unordered: bool,
+    pub printed: String,
 }
 
 /// Whether a dispatch has killed a worker.
@@ -83,15 +84,14 @@ impl Session {
         self.programs.count() > MOST_OBJECTS || self.lasting.pipes.len() > MOST_OBJECTS
     }
 
-    pub fn free_memory(&mut self) {
-        self.blocks = Blocks::default();
-    }
-
     /// Runs a dispatch from its recorded inputs, after those that make its hidden state.
     pub fn run(&mut self, bench: &Bench, launch: &Launch, care: Care, is_fatal: IsFatal) -> Attempt<Run> {
         let effort = if care == Care::Quick { Effort::Reported } else { Effort::All };
         if bench.is_elsewhere(launch)? {
             bench.features.check(launch).map_err(unsupported)?;
+        }
+        if care == Care::Thorough {
+            self.blocks.free();
         }
         let mut rebuilt = self.rebuild(bench, launch, effort, is_fatal);
         if effort == Effort::All && matches!(rebuilt, Err(Failure::Verdict(_))) {
@@ -99,12 +99,9 @@ impl Session {
             rebuilt = self.rebuild(bench, launch, Effort::Reported, is_fatal);
         }
         let ran_first = rebuilt?;
-        if care == Care::Thorough {
-            self.free_memory();
-        }
         let run = self.execute(bench, launch, bench.variation.source.is_some(), Some(care));
         if care == Care::Thorough {
-            self.free_memory();
+            self.blocks.free();
         }
         Ok(Run { ran_first, ..run? })
     }
@@ -147,6 +144,7 @@ impl Session {
         let plan = self.ledger.plan(&launch.dispatch().hidden, effort, links_of)?;
         for state in plan.reset {
             self.ledger.forget(state);
+            self.blocks.release(state);
             match state {
                 HiddenState::Pipe(pipe) => drop(self.lasting.pipes.remove(&pipe)),
                 HiddenState::Variables { build, .. } => self.programs.forget(build),
@@ -201,11 +199,13 @@ impl Session {
         }
         let mut bound = Binder { bench, context: &self.context, arena: &arena, kernel }.bind(&mut self.lasting)?;
 
-        let ready = self.ledger.is_ready(&dispatch.hidden);
+        let ready = self.ledger.is_ready(&dispatch.hidden) && !self.blocks.has_moved(dispatch);
         bench.beacon.set_on_guess(!ready);
         // PoCL generates a kernel's code for each new range, after the enqueue and before the event is running.
         let compiles = bench.is_pocl && !entry.ranges.contains(&dispatch.range);
         bench.beacon.go_on(if compiles { Stage::Launching } else { Stage::Running });
+        // What the driver has said so far is not the kernel's.
+        bench.printout.take();
         let event = batch.launch(kernel, &dispatch.range)?;
         self.kernels_run += 1;
         self.ledger.advance(dispatch.id, &dispatch.hidden, launch.work_items());
@@ -230,12 +230,14 @@ impl Session {
             return Err(Failure::DeviceLost(format!("the kernel failed with {}", ErrorCode(status))));
         }
         bench.beacon.go_on(Stage::Comparing);
+        let printed = bench.printout.take();
         let describe = care == Some(Care::Thorough);
         let measured = post.map(|post| arena.measure(&self.queue, small, post, self.kernels_run, describe));
         Ok(Run {
             measurement: measured.transpose()?.unwrap_or_default(),
             relocations: [std::mem::take(&mut bound.relocations), upload.relocations].concat(),
             ran_first: Vec::new(),
+            printed,
             on_guess: !ready,
             sure: ready && !upload.trusted,
             unordered: self.ledger.is_unordered(&dispatch.hidden),

@@ -17,6 +17,7 @@ mod recording;
 mod replaying;
 mod transparency;
 mod unruly;
+mod verdicts;
 
 /// A buffer size at which a CPU device's snapshots are staged in stream order.
 const STAGED: usize = 16 << 10;

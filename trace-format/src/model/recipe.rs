@@ -47,7 +47,8 @@ pub struct Compilation {
 pub struct Includes {
     /// What relative `-I` options and include names start from. Empty where nothing is included.
     pub working_directory: Vec<u8>,
-    /// By absolute path, with `.` and `..` resolved in the text of the path.
+    /// By absolute path, with `.` and `..` resolved in the text of the path. One that is reached through
+    /// another folder, as in `sub/../a.h`, is listed again under that path.
     pub files: Vec<Header>,
     /// Directives for which no file was found, as written. Most lie in branches that are not compiled.
     pub unresolved: Vec<String>,
