@@ -20,10 +20,7 @@ fn on_load() {
         return;
     }
     abi::announce_layer();
-    // With a warm cache these libraries load binaries, whose source would never reach the trace.
-    for (name, value) in [("PYOPENCL_NO_CACHE", "1"), ("OPENCV_OPENCL_CACHE_ENABLE", "0")] {
-        if std::env::var_os(name).is_none() {
-            os::set_variable_at_load(name, value.as_ref());
-        }
+    for (name, value) in trace_format::settings::kernel_cache_switches() {
+        os::set_variable_at_load(name, value.as_ref());
     }
 }

@@ -16,6 +16,13 @@ pub struct Variable {
     pub help: &'static str,
 }
 
+/// The variables that switch libraries' kernel caches off, less those that the user has set. With a warm
+/// cache a library loads binaries, whose source would never reach the trace.
+pub fn kernel_cache_switches() -> impl Iterator<Item = (&'static str, &'static str)> {
+    let switches = [("PYOPENCL_NO_CACHE", "1"), ("OPENCV_OPENCL_CACHE_ENABLE", "0")];
+    switches.into_iter().filter(|(name, _)| std::env::var_os(name).is_none())
+}
+
 pub const OUTPUT: Variable = Variable {
     name: "CLINTERCEPT_OUTPUT",
     help: "The trace's path; %p is the process id, %q{NAME} an environment variable [default: trace.bin]",

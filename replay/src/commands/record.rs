@@ -57,6 +57,8 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     command.args(&options.command[1..]).env(os::PRELOAD_VARIABLE, preload).env(REPORT_VARIABLE, &report);
     command.envs(options.settings().into_iter().filter_map(|(variable, _, value)| Some((variable, value?))));
     command.env(settings::OUTPUT.name, output);
+    // A linked OpenCV reads its switch before the layer's constructor can set it.
+    command.envs(settings::kernel_cache_switches());
     let status = os::run_forwarding_signals(&mut command).with_context(|| {
         let is_here = program.components().count() == 1 && program.is_file();
         let hint = if is_here {
