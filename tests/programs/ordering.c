@@ -60,19 +60,23 @@ static void reversed_queues(void) {
 }
 
 /* Dispatch 1 never runs. */
-static void failed_gate(void) {
+static void fail_gate(cl_command_queue_properties properties) {
     Buffer data = new_buffer();
     cl_kernel kernel = stir_kernel();
     cl_event gate = new_gate(), doomed;
     stir(kernel, data, 1);
     verify(data);
-    enqueue_stir(new_queue(0), kernel, data, 2, gate, &doomed);
+    enqueue_stir(new_queue(properties), kernel, data, 2, gate, &doomed);
     MUST(clSetUserEventStatus(gate, -1000));
     printf("waiting gives %d\n", clWaitForEvents(1, &doomed));
     printf("the status is %d\n", status_of(doomed));
     stir(kernel, data, 3);
     verify(data);
 }
+
+static void failed_gate(void) { fail_gate(0); }
+
+static void failed_gate_out_of_order(void) { fail_gate(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE); }
 
 /* The moment that a kernel's event completes, another queue overwrites its result. */
 static void overwritten_at_once(void) {
@@ -244,4 +248,5 @@ static void exit_behind_gate(void) {
 
 MAIN(CASE(gated_kernel), CASE(gated_indirectly), CASE(reversed_queues), CASE(failed_gate), CASE(overwritten_at_once),
      CASE(out_of_order), CASE(halves_at_once), CASE(unordered), CASE(threads_apart), CASE(threads_sharing),
-     CASE(launched_by_callback), CASE(blocked_callback), CASE(exit_in_flight), CASE(exit_behind_gate))
+     CASE(launched_by_callback), CASE(blocked_callback), CASE(exit_in_flight), CASE(exit_behind_gate),
+     CASE(failed_gate_out_of_order))

@@ -229,9 +229,11 @@ impl Flights {
         let marks_hold = !context.gates.has_failed() || status == Some(opencl_sys::CL_COMPLETE);
         let failure = status.filter(|status| *status < 0);
         let has_post = failure.is_none() && marks_hold && flight.post.is_committed();
+        // Intel's runtime calls a kernel complete that it skipped, along with the reads around it.
+        let skipped = context.gates.has_failed() && flight.pre.as_ref().is_some_and(|pre| !pre.is_committed());
         match failure {
             Some(status) => recorder.sink.append(&Record::Outcome(flight.dispatch, Outcome::Failed(status))),
-            None if !has_post && !flight.abandoned => {
+            None if !has_post && !flight.abandoned && !skipped => {
                 lose(recorder, flight.dispatch, "the driver did not run the layer's reads of its memory".into())
             }
             None => {}

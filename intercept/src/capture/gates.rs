@@ -4,6 +4,9 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 
 use parking_lot::Mutex;
 
+use crate::abi::Driver;
+use crate::driver::HeldEvents;
+
 #[derive(Clone, Copy, Default, PartialEq)]
 enum GateState {
     #[default]
@@ -23,6 +26,7 @@ pub struct Gates {
     failed: AtomicBool,
     /// The app has enqueued code of its own, or waited on an event that the layer does not know.
     unknowable: AtomicBool,
+    held: HeldEvents,
 }
 
 impl Gates {
@@ -34,10 +38,16 @@ impl Gates {
         }
     }
 
-    pub fn opened(&self, gate: &Gate) {
+    pub fn opened(&self, gate: &Gate, driver: &Driver) {
         if std::mem::replace(&mut *gate.0.lock(), GateState::Open) == GateState::Awaited {
             self.shut.fetch_sub(1, SeqCst);
+            self.held.release(driver, self.any_shut());
         }
+    }
+
+    /// Where to hold the events of the layer's commands, if a user event may yet fail them.
+    pub fn held(&self) -> Option<&HeldEvents> {
+        self.any_shut().then_some(&self.held)
     }
 
     /// Returns whether this is the context's first failure.

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use opencl_sys::CL_SUCCESS;
+use smallvec::SmallVec;
 use trace_format::Slot;
 use trace_format::model::Phase;
 
@@ -20,7 +21,7 @@ pub fn capture(mut launch: Launch) -> Status {
     let (Some(pre), Some(post)) = (pre, slot(&launch, Phase::Post)) else { return launch.uncaptured(NO_ROOM.into()) };
     launch.record_plan(pre.as_ref().map(Slot::offset), Some(post.offset()));
     fly(launch, pre, post, |launch, flight| {
-        let mut before = launch.queue.commands(launch.enqueue.waits);
+        let mut before = launch.queue.commands(launch.enqueue.waits).holding(launch.queue.context.gates.held());
         if let Some(slot) = &flight.pre
             && let Err(error) = stage(launch, &mut before, Phase::Pre, slot, false)
         {
@@ -83,8 +84,11 @@ fn fly(
 
 /// Stages the post behind the kernel.
 fn follow(launch: &mut Launch, flight: &mut Flight, kernel: Owned<ClEvent>) {
-    let kernel_done = [kernel.handle];
-    let mut after = launch.queue.commands(&kernel_done);
+    let gates = &launch.queue.context.gates;
+    // In an in-order queue, Intel's runtime fails only the commands that wait on the user event themselves.
+    let may_fail = if gates.all_clear() || !launch.queue.is_in_order() { &[] } else { launch.enqueue.waits };
+    let waits: SmallVec<[ClEvent; 4]> = may_fail.iter().copied().chain([kernel.handle]).collect();
+    let mut after = launch.queue.commands(&waits).holding(gates.held());
     match stage(launch, &mut after, Phase::Post, &flight.post, launch.enqueue.wants_event()) {
         Ok(()) => {
             let kernel = Arc::new(kernel);

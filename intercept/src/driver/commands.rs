@@ -5,7 +5,7 @@ use std::ptr;
 use opencl_sys::*;
 use smallvec::SmallVec;
 
-use super::{Owned, Result, check};
+use super::{HeldEvents, Owned, Result, check};
 use crate::abi::types::*;
 use crate::abi::{Driver, Usm};
 
@@ -28,6 +28,7 @@ pub struct Commands<'a> {
     after: &'a [ClEvent],
     /// In an out-of-order queue, the previous command.
     last: Option<Owned<ClEvent>>,
+    held: Option<&'a HeldEvents>,
 }
 
 const ORIGIN: Triple = [0usize; 3].as_ptr();
@@ -40,7 +41,12 @@ impl<'a> Commands<'a> {
         in_order: bool,
         after: &'a [ClEvent],
     ) -> Self {
-        Self { driver, context, queue, in_order, after, last: None }
+        Self { driver, context, queue, in_order, after, last: None, held: None }
+    }
+
+    /// For a run that a user event may fail: puts the event of each command in `held`.
+    pub fn holding(self, held: Option<&'a HeldEvents>) -> Self {
+        Self { held, ..self }
     }
 
     fn submit(
@@ -49,13 +55,18 @@ impl<'a> Commands<'a> {
         wants_event: bool,
         enqueue: impl FnOnce(u32, Events, EventOut) -> Status,
     ) -> Result<()> {
-        let waits: SmallVec<[ClEvent; 4]> =
-            self.after.iter().copied().chain(self.last.as_ref().map(|last| last.handle)).collect();
+        let last = self.last.as_ref().filter(|_| !self.in_order).map(|last| last.handle);
+        // In an out-of-order queue, Intel's runtime frees a command twice if a failure reaches it by two ways.
+        let after = if last.is_some() && self.held.is_some() { &[] } else { self.after };
+        let waits: SmallVec<[ClEvent; 4]> = after.iter().copied().chain(last).collect();
         let mut event = ClEvent::default();
-        let wants_event = wants_event || !self.in_order;
+        let wants_event = wants_event || !self.in_order || self.held.is_some();
         let list = if waits.is_empty() { ptr::null() } else { waits.as_ptr() };
         check(call, enqueue(waits.len() as u32, list, if wants_event { &raw mut event } else { ptr::null_mut() }))?;
         self.last = wants_event.then(|| Owned::adopt(self.driver, event));
+        if let (Some(held), Some(event)) = (self.held, &self.last) {
+            held.hold(event.clone());
+        }
         Ok(())
     }
 

@@ -2,11 +2,13 @@
 //! the length of the call being recorded, or that the layer owns.
 
 mod commands;
+mod held;
 mod owned;
 mod queries;
 mod wait;
 
 pub use commands::{Commands, Source};
+pub use held::HeldEvents;
 pub use owned::Owned;
 use trace_format::opencl::ErrorCode;
 pub use wait::Idle;

@@ -57,7 +57,7 @@ pub fn set_user_event(recorder: &Recorder, call: &Call<Status>, handle: ClEvent,
     if status < 0 && context.gates.fail() {
         recorder.sink.append(&Record::Fact(Fact::UserEventFailed { status }));
     }
-    call.then(|| context.gates.opened(gate))
+    call.then(|| context.gates.opened(gate, context.driver))
 }
 
 /// The event of the command that the app enqueued.
@@ -68,6 +68,14 @@ pub fn of_own_command(recorder: &Recorder, handle: ClEvent) -> ClEvent {
 /// # Safety
 /// `reply` is the app's.
 pub unsafe fn info(recorder: &Recorder, call: &Call<Status>, handle: ClEvent, name: u32, reply: Reply) -> Status {
+    // PoCL keeps the last event of each buffer, and a proxy's buffer is one that the app cannot touch again.
+    if name == CL_EVENT_REFERENCE_COUNT
+        && of_own_command(recorder, handle) != handle
+        && let Some(references @ 1..) = recorder.objects.events.references(handle)
+    {
+        // SAFETY: by the contract above.
+        return unsafe { reply.give(&references.to_ne_bytes()) };
+    }
     let asks_of_command = matches!(name, CL_EVENT_COMMAND_TYPE | CL_EVENT_COMMAND_EXECUTION_STATUS);
     let Some(event) = asks_of_command.then(|| recorder.objects.events.get(handle)).flatten() else {
         return call.forward();

@@ -65,6 +65,11 @@ impl<H: Handle, T: Tracked> Table<H, T> {
         self.shard(handle).lock().get(&handle.address())?.object.upgrade()
     }
 
+    /// How many references the app holds.
+    pub fn references(&self, handle: H) -> Option<u32> {
+        Some(self.shard(handle).lock().get(&handle.address())?.references)
+    }
+
     /// Changes whenever a handle may have come to mean another object.
     #[inline]
     pub fn generation(&self) -> u64 {

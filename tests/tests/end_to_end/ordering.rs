@@ -31,10 +31,11 @@ fn gated_work_is_never_flushed() {
 
 #[rstest]
 fn a_failed_user_event_fails_its_kernel_alone(
+    #[values("failed_gate", "failed_gate_out_of_order")] case: &str,
     #[values(Pocl, Intel)] driver: Driver,
     #[values(STAGED, WAITED)] size: usize,
 ) {
-    let case = format!("ordering failed_gate {size}");
+    let case = format!("ordering {case} {size}");
     let recording = Recording::of(driver, &case);
     assert_eq!(recording.app.stdout, Sandbox::new(driver).app(&case).run().exits(0).stdout);
     recording.list().has("state", &["complete", "not-started", "complete"]);
