@@ -160,6 +160,16 @@ impl Kernel {
 
     /// Declares the memory that the kernel may reach through stored pointers.
     pub fn set_indirect(&self, memory: &[&Shared]) -> Result<()> {
+        // Intel's CPU runtime refuses to launch with a list of USM pointers alone.
+        if memory.iter().any(|shared| shared.is_usm) {
+            for name in [
+                CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL,
+                CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL,
+                CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL,
+            ] {
+                call!(clSetKernelExecInfo(self.0, name, size_of::<cl_bool>(), std::ptr::from_ref(&CL_TRUE).cast()))?;
+            }
+        }
         for (is_usm, name) in [(false, CL_KERNEL_EXEC_INFO_SVM_PTRS), (true, CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL)] {
             let pointers: Vec<_> =
                 memory.iter().filter(|shared| shared.is_usm == is_usm).map(|shared| shared.pointer).collect();
