@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use itertools::Itertools;
-use trace_format::model::{Dispatch, DispatchId};
+use trace_format::model::{Dispatch, DispatchId, Fact};
 use trace_format::selection::{Purpose, Selection, SelectionError, Term};
 use trace_format::{Ending, Trace};
 
@@ -31,6 +31,11 @@ impl Input {
         let input = Self { path: path.to_owned(), trace: Trace::open(path).with_context(unreadable)? };
         if input.trace.ending() == Ending::CutOff {
             terminal::notice(format_args!("{} is cut off; everything whole in it is used", path.display()));
+        }
+        for fact in input.trace.facts() {
+            if let Fact::Gap(gap) = fact {
+                terminal::notice(format_args!("while recording: {gap}"));
+            }
         }
         match (command(&input), input.trace.ending()) {
             (Err(error), _) if error.is::<trace_format::Error>() => Err(error.context(unreadable())),

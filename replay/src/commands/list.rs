@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use trace_format::model::Fact;
 use trace_format::selection::Selection;
 
 use crate::analysis::launch::Launch;
@@ -26,11 +25,6 @@ pub fn run<'a>(input: &'a Input, options: &'a Options) -> Result<impl Iterator<I
     let selected = input.select(options.kernel.as_ref())?;
     if selected.candidates == 0 {
         terminal::notice("the trace has no dispatches");
-    }
-    for fact in input.trace.facts() {
-        if let Fact::Gap(gap) = fact {
-            terminal::notice(format_args!("while recording: {gap}"));
-        }
     }
     let progress = terminal::progress(selected.candidates, "listing", true);
     Ok(selected.dispatches.map(move |selected| {

@@ -38,3 +38,11 @@ fn a_post_has_the_work_of_child_kernels(#[values(STAGED, WAITED)] size: usize) {
 fn a_kernel_prints_once(#[values(Pocl, Intel, Rusticl, Oclgrind)] driver: Driver) {
     assert_eq!(Recording::of(driver, "launches prints").is_faithful().app.stdout, "kernel says 42\nlaunched 1\n");
 }
+
+#[rstest]
+fn a_command_buffer_is_reported_and_spoils_no_snapshot(#[values(STAGED, WAITED)] size: usize) {
+    let recording = Recording::of(Pocl, &format!("command_buffer between_dispatches {size}"));
+    recording.is_faithful().list().says("command buffers");
+    recording.replay("").says("command buffers");
+    recording.app.says("command buffers");
+}
