@@ -4,8 +4,8 @@
 
 #define LOADED(function) ((__typeof__(&function))dlsym(library, #function))
 
-int main(void) {
-    void *library = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
+static void stir_through(const char *loader) {
+    void *library = dlopen(loader, RTLD_NOW | RTLD_LOCAL);
     REQUIRE(library);
     const char *text = STIR;
     Buffer data = {.model = noise(words), .words = words};
@@ -27,6 +27,17 @@ int main(void) {
     }
     MUST(LOADED(clEnqueueReadBuffer)(queue, data.handle, CL_TRUE, 0, words * 4, seen, 0, NULL, NULL));
     REQUIRE(!memcmp(seen, data.model, words * 4));
+    REQUIRE(!dlclose(library));
+}
+
+/* An argument names a second loader, such as a Python wheel brings along. The first stays loaded beside it. */
+int main(int argc, char **argv) {
+    const char *usual = "libOpenCL.so.1";
+    if (argc > 1) {
+        REQUIRE(dlopen(usual, RTLD_NOW | RTLD_LOCAL));
+        stir_through(usual);
+        stir_through(argv[1]);
+    }
+    stir_through(usual);
     report_launches();
-    return dlclose(library);
 }

@@ -213,7 +213,7 @@ static void polling(void) {
     cl_kernel stirring = stir_kernel(), kernel = kernel_of(
         "kernel void answer(volatile global int *mail) {\n"
         "    atomic_xchg(mail, 1);\n"
-        "    for (int patience = 1 << 30; patience && !atomic_add(mail + 1, 0); patience--) {}\n"
+        "    while (!atomic_add(mail + 1, 0)) {}\n"
         "    mail[2] = mail[1] + 1;\n"
         "}\n", "", "answer");
     MUST(clSetKernelArgSVMPointer(kernel, 0, mail));

@@ -10,6 +10,13 @@ pub struct Product {
     pub clreplay: PathBuf,
 }
 
+impl Product {
+    /// One of the programs of `examples`.
+    pub fn example(&self, name: &str) -> PathBuf {
+        self.clreplay.with_file_name(name)
+    }
+}
+
 /// The product, built once in the profile of the running test or benchmark.
 pub fn product() -> &'static Product {
     static BUILT: LazyLock<Result<Product, String>> = LazyLock::new(build);
@@ -21,7 +28,8 @@ fn build() -> Result<Product, String> {
     let name = folder.file_name().expect("a profile's folder has a name");
     let built = Command::new(env!("CARGO"))
         .current_dir(env!("CARGO_MANIFEST_DIR"))
-        .args(["build", "--quiet", "--package", "clintercept", "--package", "clreplay", "--profile"])
+        .args(["build", "--quiet", "--package", "clintercept", "--package", "clreplay"])
+        .args(["--package", "clintercept-examples", "--profile"])
         .arg(if name == "debug" { "dev".as_ref() } else { name })
         .arg("--target-dir")
         .arg(folder.parent().expect("a profile's folder is in the target folder"))

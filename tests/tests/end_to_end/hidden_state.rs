@@ -17,7 +17,13 @@ fn a_consumer_replays_by_itself(#[values(STAGED, WAITED)] size: usize) {
 #[test]
 fn state_is_rebuilt_through_a_series_of_pipes() {
     let recording = Recording::of(Intel, "hidden pipes_in_series");
-    recording.matches_model().replay("--kernel consume").has("verdict", &["identical"]).exits(0);
+    recording
+        .matches_model()
+        .replay("--kernel consume")
+        .has("verdict", &["identical"])
+        .has("ran_first", &["[0,1]"])
+        .exits(0);
+    recording.clreplay("", "--kernel consume").run().exits(0).prints("first, to rebuild its pipes");
 }
 
 #[test]

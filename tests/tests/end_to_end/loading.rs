@@ -1,4 +1,5 @@
 use std::collections::BTreeSet;
+use std::fs;
 
 use clintercept_tests::Driver::Pocl;
 use clintercept_tests::{Recording, Sandbox, product};
@@ -23,6 +24,15 @@ fn every_function_of_the_core_header_is_exported() {
 #[test]
 fn a_program_that_opens_opencl_at_run_time_is_recorded() {
     Recording::of(Pocl, "dlopened").is_faithful();
+}
+
+#[test]
+fn two_loaders_in_one_process_share_a_trace() {
+    let origin = Sandbox::new(Pocl);
+    let loader = origin.command("cc").args(["-print-file-name=libOpenCL.so.1"]).run().exits(0).stdout;
+    origin.write("copy.so", fs::read(loader.trim_end()).unwrap());
+    let app = origin.app("dlopened ./copy.so").under_layer().run().exits(0).prints("launched 9");
+    Recording::take(&origin, "trace.bin", app).is_faithful();
 }
 
 #[test]

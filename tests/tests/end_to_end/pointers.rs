@@ -91,5 +91,9 @@ fn a_kernel_that_heard_from_the_host_has_no_reference() {
     recording
         .sandbox
         .write("impatient.cl", "kernel void answer(global int *mail) { mail[0] = 1; mail[2] = mail[1] + 1; }");
-    recording.replay("--kernel 0 --source impatient.cl").has("verdict", &["no-reference"]).exits(3);
+    // Both replays run the recorded kernel, which waits for a host that is not there.
+    for options in ["", "--source impatient.cl"] {
+        let replayed = recording.replay(&format!("--kernel 0 --timeout 2 {options}"));
+        replayed.has("verdict", &["no-reference"]).prints("the host could write").exits(3);
+    }
 }

@@ -66,7 +66,8 @@ fn record_reaches_through_a_wrapper_script_that_changes_folder() {
 fn each_mpi_rank_gets_a_trace() {
     let sandbox = Sandbox::new(Pocl);
     sandbox
-        .command("mpirun")
+        // `mpirun` is MPICH's on some machines that have both.
+        .command("mpirun.openmpi")
         .args("--allow-run-as-root --oversubscribe --mca oob_tcp_if_include lo -n 4".split(' '))
         .args([&product().clreplay])
         .args(["record", "-o", "rank%q{OMPI_COMM_WORLD_RANK}.bin"])

@@ -7,14 +7,19 @@ fn pipeline() -> Recording {
     Recording::of(Pocl, "buffers pipeline")
 }
 
-/// Replays the three stirs, whose keys are 1 to 3, with a statement added after the recorded one.
-fn replay_edited(statement: &str, options: &str) -> Ran {
+/// The pipeline, beside an `edited.cl` whose `stir` has a statement added after the recorded one.
+fn edited(statement: &str) -> Recording {
     let recording = pipeline();
     let source = "kernel void stir(volatile global uint *data, uint key) {\n\
                   size_t i = get_global_id(0);\n\
                   data[i] = 1 + 40503 * (key ^ data[i]);\n";
     recording.sandbox.write("edited.cl", format!("{source}{statement}\n}}"));
-    recording.replay(&format!("--kernel stir --source edited.cl {options}"))
+    recording
+}
+
+/// Replays the three stirs, whose keys are 1 to 3.
+fn replay_edited(statement: &str) -> Ran {
+    edited(statement).replay("--kernel stir --source edited.cl")
 }
 
 #[test]
@@ -50,37 +55,39 @@ fn the_text_views_name_what_ran() {
 
 #[test]
 fn an_equivalent_edit_is_identical() {
-    replay_edited("", "").has("verdict", &["identical"; 3]).exits(0);
+    replay_edited("").has("verdict", &["identical"; 3]).exits(0);
 }
 
 #[test]
 fn one_wrong_bit_differs_and_spoils_no_later_dispatch() {
-    let replayed = replay_edited("if (key == 1 && i == 4095) data[i] ^= 1;", "");
+    let replayed = replay_edited("if (key == 1 && i == 4095) data[i] ^= 1;");
     replayed.has("verdict", &["differs", "identical", "identical"]).exits(1);
 }
 
 #[test]
 fn a_failed_build_is_a_verdict_with_its_log() {
-    let replayed = replay_edited("no_such_name++;", "").has("verdict", &["build-failed"; 3]).exits(3);
+    let replayed = replay_edited("no_such_name++;").has("verdict", &["build-failed"; 3]).exits(3);
     replayed.prints("CL_BUILD_PROGRAM_FAILURE").prints("no_such_name");
 }
 
 #[test]
 fn dispatches_after_a_crash_still_run() {
-    let replayed = replay_edited("if (key == 2) *(volatile global uint *)(ulong)(key * 4) = 0;", "");
+    let replayed = replay_edited("if (key == 2) *(volatile global uint *)(ulong)(key * 4) = 0;");
     replayed.has("verdict", &["identical", "crashed", "identical"]).exits(3);
 }
 
 #[test]
 fn dispatches_after_a_hang_still_run() {
-    let replayed = replay_edited("while (key == 2) data[i]++;", "--timeout 5");
+    let recording = edited("while (key == 2) data[i]++;");
+    // PoCL compiles inside a kernel's first launch. This fills its cache, so that the limit is spent on running.
+    recording.replay("--kernel 0 --source edited.cl").exits(0);
+    let replayed = recording.replay("--kernel stir --source edited.cl --timeout 5");
     replayed.has("verdict", &["identical", "timeout", "identical"]).exits(3);
 }
 
 #[test]
 fn a_difference_outranks_a_crash() {
-    let replayed =
-        replay_edited("if (key == 1) *(volatile global uint *)(ulong)(key * 4) = 0; data[i] += key == 3;", "");
+    let replayed = replay_edited("if (key == 1) *(volatile global uint *)(ulong)(key * 4) = 0; data[i] += key == 3;");
     replayed.has("verdict", &["crashed", "identical", "differs"]).exits(1);
 }
 
