@@ -83,7 +83,10 @@ pub unsafe fn info(recorder: &Recorder, call: &Call<Status>, handle: ClEvent, na
     let Ok(mut answer) = call.next.event_info(event.kernel().unwrap_or(handle), name).value::<Status>() else {
         return call.forward();
     };
-    if name == CL_EVENT_COMMAND_EXECUTION_STATUS && answer == CL_COMPLETE {
+    if name == CL_EVENT_COMMAND_EXECUTION_STATUS && answer > CL_COMPLETE && event.context.gates.has_failed() {
+        // Oclgrind fails only the event that is waited for, and leaves the kernel's queued.
+        answer = call.next.event_status(handle).ok().filter(|status| *status < CL_COMPLETE).unwrap_or(answer);
+    } else if name == CL_EVENT_COMMAND_EXECUTION_STATUS && answer == CL_COMPLETE {
         if event.kernel().is_some() && call.next.event_status(handle).is_ok_and(|status| status > CL_COMPLETE) {
             answer = CL_RUNNING;
         } else {

@@ -31,8 +31,14 @@ fn gated_work_is_never_flushed() {
 
 #[rstest]
 fn a_failed_user_event_fails_its_kernel_alone(
-    #[values("failed_gate", "failed_gate_out_of_order")] case: &str,
-    #[values(Pocl, Intel)] driver: Driver,
+    #[values(
+        (Pocl, "failed_gate"),
+        (Intel, "failed_gate"),
+        (Oclgrind, "failed_gate"),
+        (Pocl, "failed_gate_out_of_order"),
+        (Intel, "failed_gate_out_of_order")
+    )]
+    (driver, case): (Driver, &str),
     #[values(STAGED, WAITED)] size: usize,
 ) {
     let case = format!("ordering {case} {size}");
