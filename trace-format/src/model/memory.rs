@@ -150,4 +150,6 @@ pub enum WriteSource {
     },
     /// The host or another API can write it at any time, with no call to show for it.
     Shared,
+    /// In a trace made from another: a dispatch, or a copy from memory, that was left out.
+    Omitted,
 }
