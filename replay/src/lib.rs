@@ -11,6 +11,7 @@ mod os;
 mod output;
 mod pool;
 mod text;
+mod types;
 mod usage;
 mod views;
 mod worker;

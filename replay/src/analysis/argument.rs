@@ -80,12 +80,20 @@ impl Argument {
     /// Finds an argument by its index or its name. The error says which there are.
     pub fn find<'a>(arguments: &'a [Self], wanted: &str) -> Result<&'a Self, String> {
         let wanted = wanted.trim();
-        let is_wanted = |argument: &&Self| wanted.parse() == Ok(argument.index) || argument.name() == Some(wanted);
-        arguments.iter().find(is_wanted).ok_or_else(|| {
-            let label = |argument: &Self| format!("{} {}", argument.index, argument.name().unwrap_or("(unnamed)"));
-            let known = if arguments.is_empty() { "none".into() } else { arguments.iter().map(label).join(", ") };
+        arguments.iter().find(|argument| argument.is_called(wanted)).ok_or_else(|| {
+            let known = if arguments.is_empty() { "none".into() } else { arguments.iter().map(Self::label).join(", ") };
             format!("there is no argument `{wanted}`; it has {known}")
         })
+    }
+
+    /// Whether `wanted` is its index or its name.
+    pub fn is_called(&self, wanted: &str) -> bool {
+        wanted.parse() == Ok(self.index) || self.name() == Some(wanted)
+    }
+
+    /// Its index and its name, for a list to choose from.
+    pub fn label(&self) -> String {
+        format!("{} {}", self.index, self.name().unwrap_or("(unnamed)"))
     }
 
     pub fn parameter(&self) -> Option<&Parameter> {

@@ -28,7 +28,16 @@ pub fn pixel_type(image: &Image) -> ElementType {
         CL_FLOAT => Scalar::Float,
         _ => Scalar::Byte,
     };
-    ElementType::packed(scalar, (image.pixel_size / scalar.size() as u64).clamp(1, 16) as u8)
+    let stored_lanes = (image.pixel_size / scalar.size() as u64).clamp(1, 16) as u8;
+    // The channel that these orders call x holds nothing.
+    #[expect(non_upper_case_globals)]
+    let lanes = match image.channel_order {
+        CL_Rx => 1,
+        CL_RGx => 2,
+        CL_RGBx | CL_sRGBx => 3,
+        _ => stored_lanes,
+    };
+    ElementType { scalar, lanes: lanes.min(stored_lanes), stored_lanes }
 }
 
 /// How many of the extent's numbers it uses, an array's layers included.

@@ -2,6 +2,7 @@
 
 pub mod argument;
 pub mod caveat;
+pub mod compare;
 pub mod device;
 pub mod element;
 pub mod hidden;
@@ -9,10 +10,10 @@ pub mod image;
 pub mod includes;
 pub mod launch;
 pub mod layout;
-pub mod mismatch;
 pub mod pointers;
 pub mod recipe;
 pub mod support;
+pub mod typedefs;
 pub mod verdict;
 
 /// The error for records that are each sound, and contradict each other.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use trace_format::model::DispatchId;
 
-use super::mismatch::Difference;
+use super::compare::Difference;
 use super::pointers::Relocation;
 
 /// In the order that a summary names them.
@@ -20,6 +20,7 @@ pub enum Verdict {
     Unsupported,
     NoInputs,
     NoReference,
+    WithinTolerance,
     Identical,
 }
 
@@ -43,13 +44,14 @@ impl Verdict {
             Self::Unsupported => "unsupported",
             Self::NoInputs => "no-inputs",
             Self::NoReference => "no-reference",
+            Self::WithinTolerance => "within-tolerance",
             Self::Identical => "identical",
         }
     }
 
     pub fn class(self) -> Class {
         match self {
-            Self::Identical => Class::Agrees,
+            Self::Identical | Self::WithinTolerance => Class::Agrees,
             Self::Differs | Self::Varies => Class::Disagrees,
             Self::Crashed
             | Self::Timeout

@@ -16,6 +16,7 @@ use trace_format::model::{self, DispatchId, Id};
 use trace_format::selection::{Selection, Term};
 
 use crate::analysis::caveat::Caveats;
+use crate::analysis::compare::Criteria;
 use crate::analysis::device::{DeviceInfo, Likeness};
 use crate::analysis::launch::Launch;
 use crate::analysis::verdict::{Judgement, Verdict};
@@ -23,6 +24,7 @@ use crate::input::{Input, parse_selection};
 use crate::pool::choice::{self, Choice};
 use crate::pool::{Answer, Device, Pool};
 use crate::text::without_byte_order_mark;
+use crate::types;
 use crate::views::terminal;
 use crate::worker::protocol::{Edit, Variation};
 
@@ -33,6 +35,7 @@ const LARGEST_SOURCE: u64 = 32 << 20;
 #[derive(clap::Args)]
 pub struct Options {
     /// The trace to replay
+    #[arg(group = "Options")]
     pub trace: PathBuf,
     /// The dispatches to replay [default: all]
     #[arg(short, long, value_name = "SEL", value_parser = parse_selection)]
@@ -46,6 +49,8 @@ pub struct Options {
     /// How long one kernel may run; building it does not count
     #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = parse_seconds)]
     timeout: Duration,
+    #[command(flatten)]
+    criteria: Criteria,
     /// Print JSON Lines
     #[arg(long)]
     pub json: bool,
@@ -72,7 +77,9 @@ pub fn run(input: &Input, options: &Options, mut report: impl FnMut(Row) -> Resu
     let trace = &input.trace;
     let mut selected = input.select(options.kernel.as_ref())?;
     ensure!(selected.candidates > 0, "there is nothing to replay: the trace has no dispatches");
-    let variation = Rc::new(Variation { source: options.source.as_deref().map(read_edit).transpose()? });
+    types::check_casts(input, options.kernel.as_ref(), &options.criteria.casts)?;
+    let source = options.source.as_deref().map(read_edit).transpose()?;
+    let variation = Rc::new(Variation { source, criteria: options.criteria.clone() });
     let mut pool = Pool::new(Some(&input.path), options.timeout)?;
     let mut choices: Vec<_> = options.device.iter().map(|wanted| Choice::named(&mut pool, wanted)).try_collect()?;
     if choices.is_empty() {
@@ -83,8 +90,12 @@ pub fn run(input: &Input, options: &Options, mut report: impl FnMut(Row) -> Resu
     let by_number = |id| terms.iter().any(|term| !matches!(term, Term::Name { .. }) && term.matches(id, "", 0, last));
 
     let progress = terminal::progress(selected.candidates, "replaying", options.json);
-    let mut referee =
-        Referee { trace, caveats: Caveats::new(trace), unvaried: Rc::default(), devices: FxHashMap::default() };
+    let mut referee = Referee {
+        trace,
+        caveats: Caveats::new(trace),
+        unvaried: variation.unvaried().into(),
+        devices: FxHashMap::default(),
+    };
     let (mut tickets, mut problem, mut reported) = (VecDeque::new(), None, false);
     let mut submit_next = |pool: &mut Pool, tickets: &mut VecDeque<Ticket>| -> Result<bool> {
         let Some((position, dispatch)) = selected.dispatches.next().transpose()? else { return Ok(false) };
@@ -162,7 +173,8 @@ impl Referee<'_> {
         let is_the_recorded_run = device.info.likeness(&info) == Likeness::Same && *variation == *self.unvaried;
         if !is_the_recorded_run
             && let Some(own) = self.devices.entry(recorded).or_insert_with(|| choice::find_recorded(pool, &info))
-            && let Answer::Judged(Judgement { verdict: Verdict::Identical, .. }) = pool.run(own, id, &self.unvaried)?
+            && let Answer::Judged(Judgement { verdict: Verdict::Identical | Verdict::WithinTolerance, .. }) =
+                pool.run(own, id, &self.unvaried)?
         {
             return Ok(judgement);
         }

@@ -14,6 +14,7 @@ use super::process::{Death, Process};
 use crate::analysis::device::DeviceInfo;
 use crate::analysis::verdict::{Judgement, Verdict};
 use crate::worker::beacon::Stage;
+use crate::worker::probe::Probed;
 use crate::worker::protocol::{Job, Reply, Request, Variation};
 
 /// With this many jobs ahead, replies are left to gather for a moment. Waking the parent for each one
@@ -85,6 +86,20 @@ impl Lane {
         })
     }
 
+    /// Asked of a lane that has no jobs.
+    pub fn probe(&mut self, request: &Request) -> Probed {
+        let timeout = self.setup.timeout;
+        let process = self.start().ok()?;
+        process.send(request);
+        while let Ok(reply) = process.receive(timeout) {
+            if let Reply::Probed(probed) = reply {
+                return probed;
+            }
+        }
+        self.worker = None;
+        None
+    }
+
     pub fn submit(&mut self, job: Job, variation: Rc<Variation>) {
         if let Some(worker) = &mut self.worker {
             if worker.variation.as_ref().is_none_or(|current| !Rc::ptr_eq(current, &variation)) {
@@ -118,7 +133,7 @@ impl Lane {
         let timeout = self.setup.timeout;
         let answer = loop {
             match self.start()?.receive(timeout) {
-                Ok(Reply::Devices(_) | Reply::Dying(_)) => {}
+                Ok(Reply::Devices(_) | Reply::Probed(_) | Reply::Dying(_)) => {}
                 Ok(Reply::Judged(judgement)) => break Answer::Judged(judgement),
                 Ok(Reply::PassedOver) => break Answer::PassedOver,
                 Ok(Reply::Unreadable(error)) => break Answer::Unreadable(error),

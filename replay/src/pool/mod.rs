@@ -20,7 +20,8 @@ use self::lane::{Lane, Setup};
 use crate::analysis::device::DeviceInfo;
 use crate::analysis::verdict::Judgement;
 use crate::os;
-use crate::worker::protocol::{Job, Variation};
+use crate::worker::probe::Probed;
+use crate::worker::protocol::{Job, Request, Variation};
 
 /// A device that a worker can replay on.
 #[derive(Clone)]
@@ -123,6 +124,11 @@ impl Pool {
             self.lanes.iter_mut().for_each(Lane::flush);
         }
         self.lanes[device.lane].answer()
+    }
+
+    /// What the typedef of an argument stands for. Asked while this device's driver has no jobs.
+    pub fn probe(&mut self, device: &Device, dispatch: DispatchId, argument: usize) -> Probed {
+        self.lanes[device.lane].probe(&Request::Probe { device: device.position, dispatch, argument })
     }
 
     /// Runs one dispatch now, whatever is waiting.

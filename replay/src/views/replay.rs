@@ -6,8 +6,9 @@ use itertools::Itertools;
 use serde::Serialize;
 use trace_format::model::DispatchId;
 
+use super::difference;
 use super::terminal::{self, Output};
-use crate::analysis::mismatch::Difference;
+use crate::analysis::compare::Difference;
 use crate::analysis::pointers::Relocation;
 use crate::analysis::verdict::{Class, Judgement, Tally};
 use crate::commands::replay::Row;
@@ -152,25 +153,9 @@ fn evidence(judgement: &Judgement) -> impl Iterator<Item = String> {
         .reason
         .clone()
         .into_iter()
-        .chain(judgement.differences.iter().map(difference))
+        .chain(judgement.differences.iter().flat_map(|found| difference::lines(found, ["recorded", "got"])))
         .chain(relocations)
         .chain(ran_first)
-}
-
-fn difference(difference: &Difference) -> String {
-    let Difference { differing_bytes, total_bytes, first_index, element_type, expected, actual, .. } = difference;
-    let holder = match (difference.arg, &difference.name) {
-        (Some(index), Some(name)) => format!("argument {index} ({name})"),
-        (Some(index), None) => format!("argument {index}"),
-        (None, _) => format!("memory {}, outside the arguments", difference.memory),
-    };
-    let place = match &difference.first_pixel {
-        Some(pixel) => format!("pixel {}", pixel.iter().join(",")),
-        None => format!("{element_type} {first_index}"),
-    };
-    format!(
-        "{holder}: {differing_bytes} of {total_bytes} bytes differ, first at {place}: recorded {expected}, got {actual}"
-    )
 }
 
 fn numbers(dispatches: &[DispatchId]) -> String {

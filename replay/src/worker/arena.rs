@@ -13,9 +13,9 @@ use super::bench::Bench;
 use super::cl::{Batch, Context, Queue, Shared, Storage};
 use super::failure::{Attempt, unsupported};
 use super::memory::{self, Block, Blocks, Known};
+use crate::analysis::compare::{Comparison, Difference, Side};
 use crate::analysis::launch::Launch;
 use crate::analysis::layout::{self, Extent, Limits};
-use crate::analysis::mismatch::{self, Difference};
 use crate::analysis::pointers::{self, Holder, Offsets, Relocation, Translation};
 
 /// Up to this size, a region is read in the kernel's own batch, which saves a wait.
@@ -43,8 +43,16 @@ pub struct Upload {
 /// The arena after the kernel, with pointers as they were recorded.
 #[derive(Default)]
 pub struct Measurement {
+    /// Padding, such as the fourth lane of three, is hashed as it was recorded.
     pub hashes: Vec<Hash>,
     pub differences: Vec<Difference>,
+}
+
+impl Measurement {
+    /// Whether it differs, and only within the tolerance.
+    pub fn is_tolerated(&self) -> bool {
+        !self.differences.is_empty() && self.differences.iter().all(Difference::is_tolerated)
+    }
 }
 
 impl<'a> Arena<'a> {
@@ -174,6 +182,7 @@ impl<'a> Arena<'a> {
     /// Compares the arena with `post`. `small` is what [`Arena::read_small`] gave.
     pub fn measure(
         &self,
+        bench: &Bench,
         queue: &Queue,
         small: Vec<Vec<u8>>,
         post: &[Contents],
@@ -186,12 +195,24 @@ impl<'a> Arena<'a> {
             let mut look = |mut bytes: Cow<[u8]>| -> Attempt<()> {
                 let is_image = matches!(block.storage, Storage::Image(..));
                 let has_pointers = !is_image && !self.to_recorded.apply(&mut bytes).is_empty();
-                let hash = self.hash(&bytes, expected)?;
+                let mut hash = self.hash(&bytes, expected)?;
                 if hash == expected.hash && !has_pointers {
                     block.learn(Known { offset: region.offset, contents: *expected, after: kernels_run });
-                } else if hash != expected.hash && describe {
-                    let expected = self.trace.read(expected)?;
-                    measurement.differences.extend(mismatch::in_region(self.launch, position, &expected, &bytes));
+                } else if hash != expected.hash {
+                    let (types, tolerance) = (&bench.types(self.launch, position), bench.variation.criteria.tolerance);
+                    let comparison = Comparison { launch: self.launch, types, tolerance };
+                    let expected = Side::Stored(self.trace, expected);
+                    if comparison.settle_padding(position, expected, &mut bytes)? {
+                        hash = Hash::of(&bytes);
+                    }
+                    if describe || !tolerance.is_exact() {
+                        measurement.differences.extend(comparison.region(
+                            position,
+                            expected,
+                            Side::Bytes(&bytes),
+                            &[],
+                        )?);
+                    }
                 }
                 measurement.hashes.push(hash);
                 Ok(())

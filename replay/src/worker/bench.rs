@@ -10,6 +10,7 @@ use trace_format::{Result, Trace};
 use super::beacon::Beacon;
 use super::cl;
 use super::printout::Printout;
+use super::probe::Probes;
 use super::protocol::Variation;
 use crate::analysis::device::{DeviceInfo, Likeness};
 use crate::analysis::launch::Launch;
@@ -25,6 +26,7 @@ pub struct Bench<'a> {
     pub features: Features,
     pub is_pocl: bool,
     pub variation: Variation,
+    pub probes: Probes,
     likeness: RefCell<FxHashMap<Id<Device>, Likeness>>,
 }
 
@@ -47,6 +49,7 @@ impl<'a> Bench<'a> {
             is_pocl: features.info.is_pocl(),
             features,
             variation,
+            probes: Probes::default(),
             likeness: RefCell::default(),
         }
     }

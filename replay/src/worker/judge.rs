@@ -6,11 +6,11 @@ use trace_format::{Contents, State};
 
 use super::bench::Bench;
 use super::failure::Attempt;
-use super::protocol::{Job, Variation};
+use super::protocol::Job;
 use super::session::{Care, IsFatal, Run, Session};
-use crate::analysis::damaged;
 use crate::analysis::launch::Launch;
 use crate::analysis::verdict::{Judgement, Verdict};
+use crate::analysis::{compare, damaged};
 
 pub struct Judge<'a> {
     bench: Bench<'a>,
@@ -66,7 +66,7 @@ impl<'a> Judge<'a> {
         if shown.ran_first.is_empty() {
             shown.ran_first = ran_first;
         }
-        if !varies && agrees(&shown, post) {
+        if agrees(&shown, post) {
             return agreement(&self.bench, launch, shown);
         }
         let judgement = if shown.unordered {
@@ -92,7 +92,7 @@ fn run(slot: &mut Option<Session>, bench: &Bench, launch: &Launch, care: Care, i
 }
 
 fn agrees(run: &Run, post: &[Contents]) -> bool {
-    run.measurement.hashes.iter().eq(post.iter().map(|contents| &contents.hash))
+    run.measurement.is_tolerated() || run.measurement.hashes.iter().eq(post.iter().map(|contents| &contents.hash))
 }
 
 /// The verdict covers memory, so it names whatever else the kernel may have done.
@@ -110,12 +110,13 @@ fn agreement(bench: &Bench, launch: &Launch, run: Run) -> Attempt<Judgement> {
         Verdict::NoReference
             .because(format!("its memory agrees, but the packets that it writes to {pipe} cannot be recorded"))
     } else if dispatch.arena.is_empty() {
-        let is_varied = bench.variation != Variation::default() || bench.is_elsewhere(launch)?;
+        let is_varied = bench.variation != bench.variation.unvaried() || bench.is_elsewhere(launch)?;
         let verdict = if is_varied { Verdict::NoReference } else { Verdict::Identical };
         let rest = unseen.map_or(", so nothing was compared".into(), |unseen| format!(", and {unseen}"));
         verdict.because(format!("it ran to its end, but it reaches no memory{rest}"))
     } else {
-        Judgement { reason: unseen.map(|unseen| format!("its memory agrees; {unseen}")), ..Verdict::Identical.into() }
+        let verdict = compare::verdict(&run.measurement.differences);
+        Judgement { reason: unseen.map(|unseen| format!("its memory agrees; {unseen}")), ..verdict.into() }
     };
-    Ok(Judgement { ran_first: run.ran_first, ..judgement })
+    Ok(Judgement { differences: run.measurement.differences, ran_first: run.ran_first, ..judgement })
 }

@@ -11,6 +11,7 @@ mod judge;
 mod memory;
 mod mirror;
 pub mod printout;
+pub mod probe;
 mod programs;
 pub mod protocol;
 mod session;
@@ -74,6 +75,14 @@ pub fn serve(options: &Options) -> Result<()> {
             }
             Request::Avoid(device, dispatch) => {
                 fatal.insert((device, dispatch));
+                continue;
+            }
+            Request::Probe { device, dispatch, argument } => {
+                let bench = |(trace, &device)| {
+                    Bench::new(trace, &options.folder, &beacon, &printout, device, Variation::default())
+                };
+                let bench = trace.as_ref().zip(devices.get(device)).map(bench);
+                send(&Reply::Probed(bench.and_then(|bench| bench.probe_argument(dispatch, argument))))?;
                 continue;
             }
         };

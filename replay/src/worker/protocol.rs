@@ -7,6 +7,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use trace_format::model::DispatchId;
 
+use super::probe::Probed;
+use crate::analysis::compare::Criteria;
 use crate::analysis::device::DeviceInfo;
 use crate::analysis::verdict::Judgement;
 
@@ -16,6 +18,14 @@ const HEADER: usize = size_of::<u32>();
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Variation {
     pub source: Option<Edit>,
+    pub criteria: Criteria,
+}
+
+impl Variation {
+    /// The run as it was recorded, judged in the same way.
+    pub fn unvaried(&self) -> Self {
+        Self { criteria: self.criteria.clone(), ..Self::default() }
+    }
 }
 
 /// A replacement for the source that holds the kernel.
@@ -55,6 +65,12 @@ pub enum Request {
     Vary(Variation),
     /// This dispatch kills the worker on this device, so it is not to be run for the sake of later ones.
     Avoid(usize, DispatchId),
+    /// Asks what the typedef of one argument stands for.
+    Probe {
+        device: usize,
+        dispatch: DispatchId,
+        argument: usize,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -62,6 +78,7 @@ pub enum Reply {
     /// The first reply.
     Devices(Vec<DeviceInfo>),
     Judged(Judgement),
+    Probed(Probed),
     /// The dispatch was rejected when it was recorded.
     PassedOver,
     /// The part of the trace that the job needs cannot be read.

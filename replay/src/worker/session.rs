@@ -232,7 +232,7 @@ impl Session {
         bench.beacon.go_on(Stage::Comparing);
         let printed = bench.printout.take();
         let describe = care == Some(Care::Thorough);
-        let measured = post.map(|post| arena.measure(&self.queue, small, post, self.kernels_run, describe));
+        let measured = post.map(|post| arena.measure(bench, &self.queue, small, post, self.kernels_run, describe));
         Ok(Run {
             measurement: measured.transpose()?.unwrap_or_default(),
             relocations: [std::mem::take(&mut bound.relocations), upload.relocations].concat(),

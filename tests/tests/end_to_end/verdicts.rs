@@ -22,7 +22,7 @@ fn a_pointer_in_a_variable_stays_valid_while_a_mismatch_is_confirmed() {
     let recording = record(Intel, "pointer_in_variable", source, "-cl-std=CL2.0", &[]);
     recording.sandbox.write("edit.cl", source.replace("+ 1", "+ 2"));
     let replayed = recording.replay("--kernel use --source edit.cl").has("verdict", &["differs"; 2]);
-    assert!(replayed.rows().iter().all(|row| row["differences"][0]["actual"] == "43"), "{replayed}");
+    assert!(replayed.rows().iter().all(|row| row["differences"][0]["first"][0]["actual"] == "43"), "{replayed}");
 }
 
 #[rstest]

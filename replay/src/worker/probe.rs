@@ -1,0 +1,64 @@
+//! Finds the types of a dispatch's arguments, asking this device's compiler about typedefs.
+
+use std::cell::RefCell;
+
+use rustc_hash::FxHashMap;
+use trace_format::model::{DispatchId, Id, Recipe};
+
+use super::bench::Bench;
+use super::cl::Context;
+use super::failure::Failure;
+use super::programs::Programs;
+use super::protocol::{Edit, Variation};
+use crate::analysis::argument::Argument;
+use crate::analysis::device::DeviceInfo;
+use crate::analysis::element::ElementType;
+use crate::analysis::launch::Launch;
+use crate::analysis::recipe;
+use crate::analysis::typedefs::{self, Typedef};
+
+/// `None` where this compiler cannot say, and `Some(None)` for a type that is not made of one scalar.
+pub type Probed = Option<Option<ElementType>>;
+
+/// The answers so far, by program, kernel and name.
+#[derive(Default)]
+pub struct Probes(RefCell<FxHashMap<(Id<Recipe>, String, Typedef), Probed>>);
+
+impl Bench<'_> {
+    /// One for each argument. Typedefs are resolved only for those that lie in `region`.
+    pub fn types(&self, launch: &Launch, region: usize) -> Vec<ElementType> {
+        let element_type = |argument: &Argument| {
+            let is_needed = argument.window.is_some_and(|window| window.region == region);
+            let resolve = |typedef: &Typedef| is_needed.then(|| self.probe(launch, typedef))??;
+            typedefs::element_type(argument, &self.variation.criteria.casts, resolve)
+        };
+        launch.arguments.iter().map(element_type).collect()
+    }
+
+    pub fn probe_argument(&self, dispatch: DispatchId, index: usize) -> Probed {
+        let launch = Launch::new(self.trace, self.trace.dispatch(dispatch).ok()??).ok()?;
+        self.probe(&launch, &Typedef::of(launch.arguments.get(index)?)?)
+    }
+
+    fn probe(&self, launch: &Launch, typedef: &Typedef) -> Probed {
+        let function = launch.function.as_ref()?;
+        let key = (function.recipe, function.name.clone(), typedef.clone());
+        *self.probes.0.borrow_mut().entry(key).or_insert_with(|| typedefs::answer(&self.ask(launch, typedef)?).ok())
+    }
+
+    /// The log of the recorded build, with the question added to the source that holds the kernel.
+    fn ask(&self, launch: &Launch, typedef: &Typedef) -> Option<String> {
+        let (trace, function) = (self.trace, launch.function.as_ref()?);
+        let unit = recipe::unit_of(trace, &recipe::steps(trace, function.recipe).ok()?, &function.name).ok()??;
+        let Recipe::Source(source) = *trace.get(unit).ok()? else { return None };
+        let text = typedef.question(&trace.read(&source).ok()?, &DeviceInfo::recorded(trace, launch.device?).ok()?);
+        let variation =
+            Variation { source: Some(Edit { name: "probe".into(), text, folder: None }), ..Variation::default() };
+        let bench = Bench::new(trace, self.folder, self.beacon, self.printout, self.device, variation);
+        let context = Context::new(self.device, false).ok()?;
+        match Programs::default().entry(&bench, &context, launch, function, true) {
+            Err(Failure::Verdict(judgement)) => judgement.log,
+            Ok(_) | Err(Failure::Unreadable(_) | Failure::DeviceLost(_)) => None,
+        }
+    }
+}
