@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::analysis::verdict::Verdict;
-use crate::commands::{dump, list, record, replay, show};
+use crate::commands::{devices, dump, list, record, replay, show};
 use crate::input::Input;
 use crate::usage;
 use crate::views::{self, terminal};
@@ -42,6 +42,8 @@ enum Command {
     Show(show::Options),
     /// Print or save the contents of one argument
     Dump(dump::Options),
+    /// Show every platform and device property, of this machine or of a trace
+    Devices(devices::Options),
     /// Replay dispatches; the same as giving no command
     Replay(replay::Options),
     #[command(name = worker::COMMAND, hide = true)]
@@ -83,6 +85,7 @@ fn run(command: Command) -> Result<ExitCode> {
             views::dump::write(&dump::run(input, &options)?, options.output.as_deref(), options.json)
         })
         .map(success),
+        Command::Devices(options) => devices::run(&options, |all| views::devices::print(all, &options)).map(success),
         Command::Replay(options) => Input::read(&options.trace, |input| {
             let mut view = views::replay::View::new(options.json);
             let replayed = replay::run(input, &options, |row| view.add(row));

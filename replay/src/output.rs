@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use trace_format::{Error, Trace};
@@ -12,10 +12,36 @@ use crate::os;
 /// Gives `path` all of its new contents or none of them. A trace is never replaced, since the run that it
 /// holds may not come again.
 pub fn write_file<T>(path: &Path, fill: impl FnOnce(&File) -> Result<T>) -> Result<T> {
-    replace(path, fill).map_err(|error| match error.downcast::<io::Error>() {
+    replace(path, fill).map_err(|error| blame(path, error))
+}
+
+/// Where `path` leads, or why it cannot be written. For a command that has much to do before it writes.
+pub fn check(path: &Path) -> Result<PathBuf> {
+    destination(path).map_err(|error| blame(path, error))
+}
+
+fn blame(path: &Path, error: anyhow::Error) -> anyhow::Error {
+    match error.downcast::<io::Error>() {
         Ok(error) => anyhow::Error::from(error).context(format!("cannot write {}", path.display())),
         Err(other) => other,
-    })
+    }
+}
+
+fn destination(path: &Path) -> Result<PathBuf> {
+    if path.is_dir() {
+        return Err(io::Error::from(io::ErrorKind::IsADirectory).into());
+    }
+    if path.exists() && !path.is_file() {
+        return Ok(path.to_owned());
+    }
+    refuse_trace(path)?;
+    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    os::check_writable(folder_of(&path)?)?;
+    Ok(path)
+}
+
+fn folder_of(path: &Path) -> Result<&Path> {
+    path.parent().context("the path has no folder")
 }
 
 fn replace<T>(path: &Path, fill: impl FnOnce(&File) -> Result<T>) -> Result<T> {
@@ -24,11 +50,8 @@ fn replace<T>(path: &Path, fill: impl FnOnce(&File) -> Result<T>) -> Result<T> {
     if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
         return fill(&File::options().write(true).open(path)?);
     }
-    refuse_trace(path)?;
-    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-    let folder = path.parent().context("the path has no folder")?;
-    os::check_writable(folder)?;
-    let draft = os::draft_in(folder)?;
+    let path = destination(path)?;
+    let draft = os::draft_in(folder_of(&path)?)?;
     os::remove_on_signal(draft.path().to_owned())?;
     if let Some(metadata) = existing {
         draft.as_file().set_permissions(metadata.permissions())?;

@@ -2,6 +2,7 @@
 
 pub mod argument;
 pub mod caveat;
+pub mod colour;
 pub mod compare;
 pub mod device;
 pub mod element;
@@ -10,6 +11,7 @@ pub mod image;
 pub mod includes;
 pub mod launch;
 pub mod layout;
+pub mod plane;
 pub mod pointers;
 pub mod recipe;
 pub mod support;

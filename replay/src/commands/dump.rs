@@ -8,9 +8,12 @@ use trace_format::selection::Selection;
 use trace_format::{CHUNK_SIZE, Contents, Trace};
 
 use crate::analysis::argument::{Argument, Window};
+use crate::analysis::compare::parse_type;
 use crate::analysis::element::ElementType;
 use crate::analysis::launch::Launch;
+use crate::analysis::plane::Plane;
 use crate::input::{Input, parse_selection};
+use crate::types::Types;
 
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("phase").required(true)))]
@@ -29,9 +32,15 @@ pub struct Options {
     /// The contents just after it
     #[arg(long, group = "phase")]
     post: bool,
-    /// Write a file: the bytes themselves if it ends in .bin, and otherwise text
+    /// Write a file: raw bytes (.bin), a NumPy array (.npy), a picture (.png), or otherwise text
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
+    /// Read the contents as this type, such as float4 [default: the declared type]
+    #[arg(long = "as", value_name = "TYPE", value_parser = parse_cast)]
+    cast: Option<ElementType>,
+    /// The elements in a row of a .npy or .png file
+    #[arg(long, value_name = "N", requires = "output", value_parser = clap::value_parser!(u64).range(1..))]
+    width: Option<u64>,
     /// Write JSON Lines in place of text
     #[arg(long)]
     pub json: bool,
@@ -39,7 +48,11 @@ pub struct Options {
 
 pub struct Dump<'a> {
     pub element: ElementType,
+    /// The image, if the elements are its pixels.
     pub image: Option<Image>,
+    pub width: Option<u64>,
+    /// How to draw it, if that is known.
+    pub plane: Option<Plane>,
     source: Source<'a>,
 }
 
@@ -90,5 +103,30 @@ pub fn run<'a>(input: &'a Input, options: &Options) -> Result<Dump<'a>> {
         let snapshot = launch.snapshot(if options.pre { Phase::Pre } else { Phase::Post }).map_err(about)?;
         Source::Memory(&input.trace, snapshot.to_vec(), argument.window.ok_or_else(no_contents)?)
     };
-    Ok(Dump { element: argument.element_type(), image: argument.image().copied(), source })
+    let declared = || match &options.output {
+        // Raw bytes need no compiler to resolve a typedef.
+        Some(path) if path.extension().is_some_and(|end| end.eq_ignore_ascii_case("bin")) => ElementType::BYTE,
+        _ => Types::new(input, &[]).of_argument(&launch, argument.index),
+    };
+    let element = options.cast.unwrap_or_else(declared);
+    let image = argument.image().copied().filter(|image| image.pixel_size == element.size() as u64);
+    let dump = Dump { element, image, width: options.width, plane: None, source };
+    let (size, step) = (dump.size(), element.size() as u64);
+    let is_padded = argument.window.is_some_and(|window| window.span.extent[0] < size);
+    if is_padded && argument.image().is_some_and(|image| !image.row_size().is_multiple_of(step)) {
+        return Err(about(format!("the rows of {argument} are no whole number of {element}")));
+    }
+    let plane = match options.width {
+        Some(width) if width > size / step => {
+            return Err(about(format!("{argument} has {} of {element}, fewer than a row of {width}", size / step)));
+        }
+        Some(width) => Some(Plane::of_width(width, element, size)),
+        None => Plane::of(&launch, argument, element, size),
+    };
+    Ok(Dump { plane, ..dump })
+}
+
+/// Takes `ARG=TYPE` too, as the other commands do.
+fn parse_cast(text: &str) -> Result<ElementType, String> {
+    parse_type(text.rsplit('=').next().unwrap_or(text))
 }

@@ -1,5 +1,6 @@
 //! One module for each command: its options, and the value that it computes.
 
+pub mod devices;
 pub mod dump;
 pub mod list;
 pub mod record;

@@ -10,6 +10,7 @@ use rustc_hash::FxHashSet;
 use serde::Serialize;
 use trace_format::Trace;
 use trace_format::model::{Arg, Compilation, Id, MemoryKind, Recipe, UsmKind};
+use trace_format::opencl::names;
 use trace_format::selection::Selection;
 
 use crate::analysis::argument::{self, Argument};
@@ -18,6 +19,7 @@ use crate::analysis::element::ElementType;
 use crate::analysis::launch::Launch;
 use crate::analysis::{image, recipe};
 use crate::input::{Input, parse_selection};
+use crate::types::Types;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -29,6 +31,9 @@ pub struct Options {
     /// Print the program's source
     #[arg(long)]
     pub source: bool,
+    /// Also resolve typedefs, which takes a driver's compiler and a moment for each kernel
+    #[arg(long)]
+    types: bool,
     /// Print JSON Lines
     #[arg(long)]
     pub json: bool,
@@ -48,6 +53,11 @@ pub struct ShownArgument {
     #[serde(rename = "type")]
     pub type_name: Option<String>,
     pub declaration: Option<String>,
+    /// The built-in type of its value or elements.
+    pub element: Option<String>,
+    pub address_qualifier: Option<String>,
+    pub access_qualifier: Option<String>,
+    pub type_qualifiers: Option<Vec<String>>,
     pub kind: &'static str,
     /// The value, or what the memory is.
     pub value: String,
@@ -56,6 +66,8 @@ pub struct ShownArgument {
     /// The id of the allocation, which arguments that alias share, and the offset in it.
     pub memory: Option<u64>,
     pub offset: Option<u64>,
+    /// Those that its memory was made with.
+    pub flags: Option<Vec<String>>,
     pub changed: Option<bool>,
 }
 
@@ -78,6 +90,7 @@ pub struct Step {
 pub fn run<'a>(input: &'a Input, options: &'a Options) -> Result<impl Iterator<Item = Result<Shown>>> {
     let trace = &input.trace;
     let mut latest = (None, Rc::default());
+    let mut types = options.types.then(|| Types::new(input, &[]));
     Ok(input.select(options.kernel.as_ref())?.dispatches.map(move |selected| {
         let launch = Launch::new(trace, selected?.1)?;
         let recipe = launch.function.as_ref().map(|function| function.recipe);
@@ -85,9 +98,13 @@ pub fn run<'a>(input: &'a Input, options: &'a Options) -> Result<impl Iterator<I
             latest =
                 (recipe, Rc::new(recipe.map(|id| program(trace, id, options.source)).transpose()?.unwrap_or_default()));
         }
+        let args = launch.arguments.iter().map(|argument| {
+            let resolved = types.as_mut().map(|types| types.of_argument(&launch, argument.index));
+            show_argument(trace, &launch, argument, resolved.unwrap_or_else(|| argument.element_type()))
+        });
         Ok(Shown {
             device: launch.device.map(|id| DeviceInfo::recorded(trace, id)).transpose()?.map(|info| info.to_string()),
-            args: launch.arguments.iter().map(|argument| show_argument(trace, &launch, argument)).try_collect()?,
+            args: args.try_collect()?,
             program: latest.1.clone(),
             launch,
         })
@@ -141,7 +158,8 @@ fn program(trace: &Trace, id: Id<Recipe>, with_sources: bool) -> Result<Program>
     Ok(Program { build: steps.iter().map(step).collect(), sources: sources.try_collect()? })
 }
 
-fn show_argument(trace: &Trace, launch: &Launch, argument: &Argument) -> Result<ShownArgument> {
+fn show_argument(trace: &Trace, launch: &Launch, argument: &Argument, element: ElementType) -> Result<ShownArgument> {
+    let parameter = argument.parameter();
     let changed = match (argument.window, &launch.recorded.pre, &launch.recorded.post) {
         (Some(window), Some(pre), Some(post)) => window.changed(trace, pre, post)?,
         _ => None,
@@ -149,10 +167,14 @@ fn show_argument(trace: &Trace, launch: &Launch, argument: &Argument) -> Result<
     Ok(ShownArgument {
         index: argument.index,
         name: argument.name().map(str::to_owned),
-        type_name: argument.parameter().map(|parameter| parameter.type_name.clone()),
-        declaration: argument.parameter().map(argument::declaration),
+        type_name: parameter.map(|parameter| parameter.type_name.clone()),
+        declaration: parameter.map(argument::declaration),
+        element: (element != ElementType::BYTE).then(|| element.to_string()),
+        address_qualifier: parameter.map(|known| names::ADDRESS_QUALIFIERS.name(known.address_qualifier.into())),
+        access_qualifier: parameter.map(|known| names::ACCESS_QUALIFIERS.name(known.access_qualifier.into())),
+        type_qualifiers: parameter.map(|known| names::TYPE_QUALIFIERS.flags(known.type_qualifiers)),
         kind: argument.kind(),
-        value: describe(trace, argument)?,
+        value: describe(trace, argument, element)?,
         size: match &argument.arg {
             Arg::Value(bytes) => Some(bytes.len() as u64),
             Arg::Local(size) => Some(*size),
@@ -160,17 +182,16 @@ fn show_argument(trace: &Trace, launch: &Launch, argument: &Argument) -> Result<
         },
         memory: argument.location.map(|location| location.allocation.raw()),
         offset: argument.location.map(|location| location.offset),
+        flags: argument.memory.as_ref().map(|memory| names::MEMORY_FLAGS.flags(memory.flags)),
         changed,
     })
 }
 
-fn describe(trace: &Trace, argument: &Argument) -> Result<String> {
+fn describe(trace: &Trace, argument: &Argument, element: ElementType) -> Result<String> {
     Ok(match &argument.arg {
         Arg::Unset => "never set".into(),
-        Arg::Value(bytes) => match argument.element_type() {
-            element if element != ElementType::BYTE && element.size() == bytes.len() => element.format(bytes),
-            _ => format!("bytes {}", hex::encode(bytes)),
-        },
+        Arg::Value(bytes) if element != ElementType::BYTE && element.size() == bytes.len() => element.format(bytes),
+        Arg::Value(bytes) => format!("bytes {}", hex::encode(bytes)),
         Arg::Local(size) => format!("{size} bytes"),
         Arg::Null => "NULL".into(),
         Arg::Sampler(id) => image::describe_sampler(&*trace.get(*id)?),

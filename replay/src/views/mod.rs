@@ -1,8 +1,13 @@
 //! Text and JSON of the values that commands compute. All of it goes through [`terminal`].
 
+pub mod devices;
 pub mod difference;
 pub mod dump;
 pub mod list;
+mod npy;
+mod png;
+mod properties;
 pub mod replay;
+pub mod report;
 pub mod show;
 pub mod terminal;

@@ -2,11 +2,15 @@ use std::io::{self, Stdout};
 
 use anyhow::Result;
 use itertools::Itertools;
+use opencl_sys::*;
 use serde::Serialize;
 use trace_format::model::{DispatchId, HiddenState};
+use trace_format::opencl::{Answer, Properties, WORK_GROUP_PROPERTIES};
 
 use super::list::{self, Summary};
+use super::properties;
 use super::terminal::Output;
+use crate::analysis::element::ElementType;
 use crate::commands::show::{Program, Shown, ShownArgument};
 
 #[derive(Serialize)]
@@ -14,6 +18,7 @@ struct Json<'a> {
     #[serde(flatten)]
     summary: Summary<'a>,
     device: &'a Option<String>,
+    work_group: Option<properties::Json<'a>>,
     args: &'a [ShownArgument],
     /// The ids of allocations that it may reach through stored pointers.
     indirect: Vec<u64>,
@@ -45,6 +50,11 @@ pub fn print(all: impl Iterator<Item = Result<Shown>>, json: bool) -> Result<()>
         let value = Json {
             summary: Summary::new(&shown.launch),
             device: &shown.device,
+            work_group: shown
+                .launch
+                .function
+                .as_ref()
+                .map(|function| properties::Json(&function.work_group, WORK_GROUP_PROPERTIES)),
             args: &shown.args,
             indirect: dispatch.exec_info.indirect.iter().map(|id| id.raw()).collect(),
             hidden: hidden.collect(),
@@ -73,13 +83,18 @@ fn text(output: &mut Output<Stdout>, shown: &Shown, value: &Json) -> io::Result<
     if let Some((device, target)) = shown.device.as_ref().zip(dispatch.target) {
         field("device", &format!("{device}, queue {}, thread {}", target.queue, dispatch.thread))?;
     }
-    let declared = |arg: &ShownArgument| [&arg.declaration, &arg.name].into_iter().flatten().join(" ");
+    if let Some(function) = &launch.function {
+        field("kernel", &work_group(&function.work_group))?;
+    }
     let width = shown.args.iter().map(|arg| declared(arg).chars().count()).max().unwrap_or(0).min(60);
     for arg in &shown.args {
         let changed = arg.changed.map_or("", |changed| if changed { ", changed" } else { ", unchanged" });
+        // Nearly all memory is made so.
+        let flags = arg.flags.iter().flatten().filter(|flag| *flag != "CL_MEM_READ_WRITE").join(" | ");
+        let flags = if flags.is_empty() { flags } else { format!(", {flags}") };
         field(
             &format!("arg {}", arg.index),
-            &format!("{:width$}  {:7} {}{changed}", declared(arg), arg.kind, arg.value),
+            &format!("{:width$}  {:7} {}{changed}{flags}", declared(arg), arg.kind, arg.value),
         )?;
     }
     if !value.indirect.is_empty() {
@@ -96,6 +111,28 @@ fn text(output: &mut Output<Stdout>, shown: &Shown, value: &Json) -> io::Result<
         step.headers.iter().try_for_each(|header| field("header", header))?;
     }
     Ok(())
+}
+
+fn declared(arg: &ShownArgument) -> String {
+    let is_typedef = arg.kind != "image" && arg.type_name.as_deref().and_then(ElementType::parse).is_none();
+    let resolved = arg.element.as_ref().filter(|_| is_typedef).map(|element| format!("({element})"));
+    [&arg.declaration, &arg.name, &resolved].into_iter().flatten().join(" ")
+}
+
+fn work_group(answers: &Properties) -> String {
+    let parts =
+        answers.decoded(WORK_GROUP_PROPERTIES).filter_map(|(property, answer)| match (property.code, &answer) {
+            (_, Answer::Failed(_) | Answer::Malformed(_)) => Some(format!("{}: {answer}", property.name)),
+            (CL_KERNEL_WORK_GROUP_SIZE, _) => Some(format!("work-groups of up to {answer}")),
+            (CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE, _) => Some(format!("best in multiples of {answer}")),
+            (CL_KERNEL_COMPILE_WORK_GROUP_SIZE, Answer::Sizes(sizes)) => {
+                sizes.iter().any(|&size| size > 0).then(|| format!("required to be {answer}"))
+            }
+            (CL_KERNEL_LOCAL_MEM_SIZE, _) => Some(format!("local memory {answer}")),
+            (CL_KERNEL_PRIVATE_MEM_SIZE, _) => Some(format!("private memory {answer}")),
+            _ => Some(format!("{}: {answer}", property.name)),
+        });
+    parts.collect_vec().join(", ")
 }
 
 /// A lone source is printed bare, so that it can be saved, edited and given to `--source`.

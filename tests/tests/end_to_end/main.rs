@@ -3,10 +3,12 @@
 mod arguments;
 mod bad_input;
 mod buffers;
+mod devices;
 mod dying;
 mod examples;
 mod hidden_state;
 mod images;
+mod inspecting;
 mod launches;
 mod libraries;
 mod loading;

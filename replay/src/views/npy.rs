@@ -1,0 +1,55 @@
+//! Contents as a NumPy array.
+
+use std::io::Write;
+
+use anyhow::{Result, ensure};
+use npyz::{DType, WriteOptions, WriterBuilder};
+
+use crate::analysis::element::Scalar;
+use crate::analysis::image;
+use crate::commands::dump::Dump;
+
+pub fn write(dump: &Dump, writer: impl Write, pieces: impl Iterator<Item = Result<Vec<u8>>>) -> Result<()> {
+    let element = dump.element;
+    let kind = match element.scalar {
+        Scalar::Char | Scalar::Short | Scalar::Int | Scalar::Long => 'i',
+        Scalar::UChar | Scalar::UShort | Scalar::UInt | Scalar::ULong | Scalar::Byte => 'u',
+        Scalar::Half | Scalar::Float | Scalar::Double => 'f',
+    };
+    let dtype = DType::Plain(format!("<{kind}{}", element.scalar.size()).parse()?);
+    let header = WriteOptions::new_header_only().dtype(dtype).shape(&shape(dump)?);
+    let mut writer = header.writer(writer).write_header_only()?;
+    // A vector of three loses its padding.
+    let kept = element.scalar.size() * usize::from(element.lanes);
+    for piece in pieces {
+        let piece = piece?;
+        if kept == element.size() {
+            writer.write_all(&piece)?;
+        } else {
+            writer
+                .write_all(&piece.chunks(element.size()).flat_map(|one| &one[..kept]).copied().collect::<Vec<_>>())?;
+        }
+    }
+    Ok(())
+}
+
+/// The slowest axis first, and the lanes last.
+fn shape(dump: &Dump) -> Result<Vec<u64>> {
+    let (size, element) = (dump.size(), dump.element);
+    let count = size / element.size() as u64;
+    ensure!(
+        size.is_multiple_of(element.size() as u64),
+        "its {size} bytes are no whole number of {element}; choose another type with --as, such as {}",
+        if size.is_multiple_of(element.scalar.size() as u64) { element.scalar.name() } else { "uchar" },
+    );
+    let mut shape = match (dump.width, &dump.image) {
+        (Some(width), _) => {
+            ensure!(count.is_multiple_of(width), "its {count} elements do not fill rows of {width}");
+            vec![count / width, width]
+        }
+        (None, Some(image)) => image.extent[..image::dimensions(image)].iter().rev().copied().collect(),
+        (None, None) => vec![count],
+    };
+    shape.extend((element.lanes > 1).then_some(u64::from(element.lanes)));
+    Ok(shape)
+}
