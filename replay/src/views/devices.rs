@@ -67,7 +67,7 @@ fn section(
     output.line(title)?;
     for (property, answer) in answers.decoded(table) {
         let lines = match answer {
-            Answer::Flags(items) | Answer::List(items) if !items.is_empty() => items,
+            Answer::List(items) if !items.is_empty() => items,
             other => vec![other.to_string()],
         };
         for (name, line) in [property.name].into_iter().chain(std::iter::repeat("")).zip(lines) {

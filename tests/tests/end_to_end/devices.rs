@@ -61,7 +61,16 @@ fn every_core_property_agrees_with_clinfo(#[values(Pocl, Intel, Rusticl, Oclgrin
         if text.contains(": error ") {
             assert!(value["error"].is_string(), "{name} is {value}, and for clinfo {text}");
         } else {
-            assert_eq!(our_words(value), their_words(name, text), "{name}");
+            let [mut ours, mut theirs] = [our_words(value), their_words(name, text)];
+            match name {
+                "CL_DEVICE_TYPE" => theirs.reverse(),
+                // clinfo looks at this bit only for single precision.
+                "CL_DEVICE_DOUBLE_FP_CONFIG" | "CL_DEVICE_HALF_FP_CONFIG" => {
+                    ours.retain(|flag| flag != "CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT")
+                }
+                _ => {}
+            }
+            assert_eq!(ours, theirs, "{name}");
         }
         compared += 1;
     }
@@ -73,7 +82,7 @@ fn a_failed_query_shows_its_error_and_the_listing_goes_on() {
     let listing = Sandbox::new(Oclgrind).clreplay("devices").run().exits(0);
     let listing = listing.prints("failed with CL_INVALID_VALUE (-30)").prints("128.0 MiB (134217728 bytes)");
     assert!(listing.stdout.starts_with("0: Oclgrind Simulator"), "{listing}");
-    assert!(listing.stdout.lines().last().unwrap().contains("CL_DEVICE_EXTENSIONS_WITH_VERSION"), "{listing}");
+    assert!(listing.stdout.find("failed with") < listing.stdout.find("CL_DEVICE_EXTENSIONS_WITH_VERSION"), "{listing}");
 }
 
 #[test]

@@ -88,6 +88,7 @@ impl fmt::Display for Answer {
         match self {
             Self::Text(text) => f.write_str(text),
             Self::Number(bytes @ 1024.., Unit::Bytes) => write!(f, "{} ({bytes} bytes)", ByteSize(*bytes)),
+            Self::Number(1, Unit::Bytes) => f.write_str("1 byte"),
             Self::Number(value, Unit::Identifier) => write!(f, "{value:#x}"),
             Self::Number(value, unit) => match unit.name() {
                 Some(unit) => write!(f, "{value} {unit}"),

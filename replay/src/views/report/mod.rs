@@ -109,3 +109,34 @@ impl Report {
         junit.and(html)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_run_gives_a_short_page_that_has_its_late_difference_and_junit_has_all() {
+        const RESULTS: u64 = 20_000;
+        let folder = tempfile::tempdir().unwrap();
+        let [html, junit] = ["page.html", "cases.xml"].map(|name| folder.path().join(name));
+        let files = ReportFiles { html: Some(html.clone()), junit: Some(junit.clone()) };
+        let (mut report, mut details) = (Report::new(&files, "trace.bin").unwrap(), 0);
+        for number in 0..RESULTS {
+            let (verdict, class) =
+                if number == RESULTS - 1 { ("differs", Class::Disagrees) } else { ("identical", Class::Agrees) };
+            let (dispatch, kernel) = (Some(DispatchId(number)), &format!("k{number}"));
+            let (evidence, differences) = (&[], &[]);
+            let entry =
+                Entry { dispatch, other: None, kernel, device: "d", verdict, class, evidence, differences, log: None };
+            let detail = || {
+                details += 1;
+                Ok(None)
+            };
+            report.add(entry, detail).unwrap();
+        }
+        report.finish().unwrap();
+        let [html, junit] = [html, junit].map(|path| std::fs::read_to_string(path).unwrap());
+        assert!(html.len() < 100_000 && html.contains(&format!("dispatch {0} (k{0})", RESULTS - 1)));
+        assert_eq!((details, junit.matches("<testcase ").count() as u64), (5, RESULTS));
+    }
+}

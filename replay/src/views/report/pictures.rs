@@ -19,7 +19,7 @@ const DARKEST: f64 = 0.3;
 pub struct Pictures {
     pub plane: Plane,
     /// The pixels across and down that one of the pictures' stands for.
-    pub block: [u64; 2],
+    pub block: u64,
     /// Each a PNG in Base64.
     pub expected: String,
     pub actual: String,
@@ -33,25 +33,16 @@ pub struct Pictures {
 
 impl Pictures {
     pub fn new(plane: Plane, compared: &Compared) -> Result<Self> {
-        let step = plane.pixel.size();
-        let block = [plane.width, plane.height].map(|side| side.div_ceil(LONGEST_SIDE).max(1));
-        let size = [plane.width.div_ceil(block[0]), plane.height.div_ceil(block[1])];
-        // Each block shows its worst pixel, so that a single wrong one is never lost.
-        let mut shown = vec![None; (size[0] * size[1]) as usize];
-        for (index, pixels) in (0..).zip(compared.expected.chunks_exact(step).zip(compared.actual.chunks_exact(step))) {
-            let (x, y) = (index % plane.width / block[0], index / plane.width / block[1]);
-            let (worst, error) = (&mut shown[(y * size[0] + x) as usize], error(plane, pixels));
-            if worst.is_none_or(|(worst, _)| error > worst) {
-                *worst = Some((error, pixels));
-            }
-        }
+        let block = plane.width.max(plane.height).div_ceil(LONGEST_SIDE);
+        let size = [plane.width, plane.height].map(|side| side.div_ceil(block));
+        let shown = shrink(plane, compared, block as usize);
         let mut palette = Palette::new(plane);
-        palette.survey(compared.expected);
+        shown.iter().flatten().for_each(|dot| palette.survey(dot.expected));
         // One wild value must not turn both pictures black.
         if palette.is_flat() {
-            palette.survey(compared.actual);
+            shown.iter().flatten().for_each(|dot| palette.survey(dot.actual));
         }
-        let errors = || shown.iter().filter_map(|shown| shown.as_ref()?.0).filter(|error| error.is_normal());
+        let errors = || shown.iter().flatten().filter_map(|dot| dot.error).filter(|error| error.is_normal());
         let span = errors().reduce(f64::min).zip(errors().reduce(f64::max));
         let heat = |error: Option<f64>| match (error, span) {
             (None, _) => EQUAL,
@@ -61,19 +52,16 @@ impl Pictures {
             }
             (Some(_), _) => gradient(1.0),
         };
-        let draw = |colour: &dyn Fn(Option<f64>, (&[u8], &[u8])) -> [u8; 4]| {
-            encode(
-                size,
-                shown.iter().map(|shown| shown.map_or(EQUAL, |(error, pixels)| colour(error, pixels))).collect(),
-            )
+        let draw = |colour: &dyn Fn(&Dot) -> [u8; 4]| {
+            encode(size, shown.iter().map(|dot| dot.as_ref().map_or(EQUAL, colour)).collect())
         };
         let (black, white) = palette.range();
         Ok(Self {
             plane,
             block,
-            expected: draw(&|_, (expected, _)| palette.colour(expected))?,
-            actual: draw(&|_, (_, actual)| palette.colour(actual))?,
-            difference: draw(&|error, _| heat(error))?,
+            expected: draw(&|dot| palette.colour(dot.expected))?,
+            actual: draw(&|dot| palette.colour(dot.actual))?,
+            difference: draw(&|dot| heat(dot.error))?,
             legend: encode([64, 1], (0..64).map(|step| gradient(f64::from(step) / 63.0)).collect())?,
             levels: format!("{} to {}", brief(black), brief(white)),
             errors: span.map(|(low, high)| [low, high].map(brief)),
@@ -81,8 +69,35 @@ impl Pictures {
     }
 }
 
+/// The pixel that stands for a block.
+#[derive(Clone, Copy)]
+struct Dot<'a> {
+    expected: &'a [u8],
+    actual: &'a [u8],
+    error: Option<f64>,
+}
+
+/// The worst pixel of each block, so that a single wrong one is never lost. `None` past the last pixel.
+fn shrink<'a>(plane: Plane, compared: &Compared<'a>, block: usize) -> Vec<Option<Dot<'a>>> {
+    let (step, [width, height]) = (plane.pixel.size(), [plane.width, plane.height].map(|side| side as usize));
+    let pairs = |(expected, actual): (&'a [u8], &'a [u8]), len| expected.chunks(len).zip(actual.chunks(len));
+    let len = compared.expected.len().min(compared.actual.len()) / step * step;
+    let mut dots: Vec<Option<Dot>> = vec![None; width.div_ceil(block) * height.div_ceil(block)];
+    for (y, row) in pairs((&compared.expected[..len], &compared.actual[..len]), width * step).enumerate() {
+        for (dot, run) in dots[y / block * width.div_ceil(block)..].iter_mut().zip(pairs(row, block * step)) {
+            for (expected, actual) in pairs(run, step).take(if run.0 == run.1 { 1 } else { block }) {
+                let error = error(plane, expected, actual);
+                if dot.is_none_or(|worst| error > worst.error) {
+                    *dot = Some(Dot { expected, actual, error });
+                }
+            }
+        }
+    }
+    dots
+}
+
 /// The largest among the lanes: `None` if all have the same bits, and infinite for a NaN.
-fn error(plane: Plane, (expected, actual): (&[u8], &[u8])) -> Option<f64> {
+fn error(plane: Plane, expected: &[u8], actual: &[u8]) -> Option<f64> {
     let scalar = plane.pixel.scalar;
     let lanes = expected.chunks(scalar.size()).zip(actual.chunks(scalar.size())).take(plane.pixel.lanes.into());
     let errors = lanes
