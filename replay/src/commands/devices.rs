@@ -18,8 +18,8 @@ use crate::views::terminal;
 pub struct Options {
     /// Show the devices that this trace was recorded on, and not this machine's
     trace: Option<PathBuf>,
-    /// Only devices of these types
-    #[arg(short = 't', long = "type", value_name = "TYPE", value_delimiter = ',', ignore_case = true)]
+    /// Only devices of these types: gpu, cpu, accelerator, custom, default
+    #[arg(short = 't', long = "type", value_name = "TYPE", value_delimiter = ',', value_parser = parse_type)]
     types: Vec<DeviceType>,
     /// Print the overview alone
     #[arg(short, long, conflicts_with = "json")]
@@ -36,6 +36,10 @@ enum DeviceType {
     Accelerator,
     Custom,
     Default,
+}
+
+fn parse_type(text: &str) -> Result<DeviceType, &'static str> {
+    DeviceType::from_str(text.trim(), true).or(Err("the types are gpu, cpu, accelerator, custom and default"))
 }
 
 pub struct Listed {

@@ -37,9 +37,9 @@ pub struct Options {
     pub output: Option<PathBuf>,
     /// Read the contents as this type, such as float4 [default: the declared type]
     #[arg(long = "as", value_name = "TYPE", value_parser = parse_cast)]
-    cast: Option<ElementType>,
+    cast: Option<(Option<String>, ElementType)>,
     /// The elements in a row of a .npy or .png file
-    #[arg(long, value_name = "N", requires = "output", value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     width: Option<u64>,
     /// Write JSON Lines in place of text
     #[arg(long)]
@@ -108,7 +108,13 @@ pub fn run<'a>(input: &'a Input, options: &Options) -> Result<Dump<'a>> {
         Some(path) if path.extension().is_some_and(|end| end.eq_ignore_ascii_case("bin")) => ElementType::BYTE,
         _ => Types::new(input, &[]).of_argument(&launch, argument.index),
     };
-    let element = options.cast.unwrap_or_else(declared);
+    let element = match &options.cast {
+        Some((Some(name), _)) if !argument.is_called(name) => {
+            return Err(about(format!("--as names `{name}`, and it is {argument} that is dumped")));
+        }
+        Some((_, element)) => *element,
+        None => declared(),
+    };
     let image = argument.image().copied().filter(|image| image.pixel_size == element.size() as u64);
     let dump = Dump { element, image, width: options.width, plane: None, source };
     let (size, step) = (dump.size(), element.size() as u64);
@@ -127,6 +133,8 @@ pub fn run<'a>(input: &'a Input, options: &Options) -> Result<Dump<'a>> {
 }
 
 /// Takes `ARG=TYPE` too, as the other commands do.
-fn parse_cast(text: &str) -> Result<ElementType, String> {
-    parse_type(text.rsplit('=').next().unwrap_or(text))
+fn parse_cast(text: &str) -> Result<(Option<String>, ElementType), String> {
+    let (argument, element) =
+        text.split_once('=').map_or((None, text), |(argument, element)| (Some(argument), element));
+    Ok((argument.map(|name| name.trim().to_owned()), parse_type(element)?))
 }

@@ -1,7 +1,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use png::ColorType;
 use serde::Serialize;
@@ -53,6 +53,7 @@ pub fn write(dump: &Dump, path: Option<&Path>, json: bool) -> Result<()> {
 }
 
 fn write_to(dump: &Dump, format: Format, mut writer: impl Write, is_stdout: bool) -> Result<()> {
+    ensure!(dump.width.is_none() || matches!(format, Format::Npy | Format::Png), "--width is for .npy and .png files");
     let progress = terminal::progress(dump.size(), "dumping", is_stdout);
     let pieces = || {
         progress.reset();

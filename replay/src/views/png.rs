@@ -1,6 +1,6 @@
 //! Pictures as PNG.
 
-use std::io::Write;
+use std::io::{self, Write};
 
 use anyhow::{Context, Result};
 use png::{ColorType, Encoder};
@@ -15,7 +15,7 @@ pub fn write(
     let side = |size: u64| i32::try_from(size).map(i32::unsigned_abs).context("the picture is too large for PNG");
     let mut encoder = Encoder::new(writer, side(width)?, side(height)?);
     encoder.set_color(kind);
-    let mut file = encoder.write_header()?;
+    let mut file = encoder.write_header().map_err(io::Error::from)?;
     let mut rows = file.stream_writer()?;
     let kept: &[usize] = match kind {
         ColorType::Grayscale | ColorType::Indexed => &[0],
@@ -30,6 +30,6 @@ pub fn write(
         rows.write_all(&piece.iter().flat_map(|pixel| kept.iter().map(|&channel| pixel[channel])).collect::<Vec<_>>())?;
     }
     rows.write_all(&vec![0; missing as usize * kept.len()])?;
-    rows.finish()?;
-    Ok(file.finish()?)
+    rows.finish().map_err(io::Error::from)?;
+    Ok(file.finish().map_err(io::Error::from)?)
 }

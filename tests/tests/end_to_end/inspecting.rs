@@ -36,6 +36,8 @@ fn numpy_reads_each_argument_with_its_type_and_shape() {
     dump("--arg quads --as uint2 --width 5 -o cast.npy").exits(0);
     dump("--arg quads --width 2 -o quads.npy").exits(2).says("5 elements do not fill rows of 2");
     dump("--arg shorts --as int2 -o shorts.npy").exits(2).says("12 bytes are no whole number of int2");
+    dump("--arg shorts --as quads=int").exits(2).says("--as names `quads`");
+    dump("--arg shorts --width 2").exits(2).says("--width is for");
     script(&recording.sandbox, "check").run().exits(0);
 }
 

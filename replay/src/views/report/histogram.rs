@@ -1,7 +1,6 @@
 //! How many values are how far off.
 
 use crate::analysis::compare::Difference;
-use crate::analysis::element::Scalar;
 
 const TALLEST: f64 = 72.0;
 /// The largest error of each bar. Rounding, which is what a reader must tell from the rest, gets most of them.
@@ -32,10 +31,9 @@ pub struct Bar {
 impl Histogram {
     pub fn new(difference: &Difference) -> Self {
         let Difference { total, differing, classes, ulp_histogram, .. } = difference;
-        let floats = [Scalar::Half, Scalar::Float, Scalar::Double];
-        let is_float = floats.iter().any(|scalar| difference.element_type.starts_with(scalar.name()));
+        let has_ulps = !ulp_histogram.is_empty() || classes.nan_or_infinity + classes.sign_of_zero > 0;
         let mut counts = vec![("equal", total - differing, "good")];
-        if is_float {
+        if has_ulps {
             let mut bins = BINS.map(|(_, label)| (label, 0, if difference.is_tolerated() { "unknown" } else { "bad" }));
             for bucket in ulp_histogram {
                 bins[BINS.partition_point(|(largest, _)| *largest < bucket.max)].1 += bucket.count;
@@ -49,6 +47,6 @@ impl Histogram {
         let scale = |count: u64| (count as f64).ln_1p();
         let bar =
             |(label, count, tone)| Bar { label, count, tone, height: (TALLEST * scale(count) / scale(*total)) as u32 };
-        Self { bars: counts.into_iter().map(bar).collect(), unit: if is_float { "in ULP" } else { "as integers" } }
+        Self { bars: counts.into_iter().map(bar).collect(), unit: if has_ulps { "in ULP" } else { "as integers" } }
     }
 }

@@ -24,8 +24,9 @@ const LOG_LINES: usize = 200;
 /// How much the page has of one class of result.
 struct Share {
     rows: usize,
+    /// Of one verdict.
     findings: usize,
-    /// Of one kernel, device and verdict.
+    /// Of those, for one kernel and device.
     alike: usize,
 }
 
@@ -137,9 +138,8 @@ impl Page {
         } else {
             self.has_more_kernels = true;
         }
-        let peers = || self.findings.iter().filter(|finding| finding.class == entry.class);
-        let alike =
-            peers().filter(|peer| (&peer.kernel, peer.device, peer.verdict) == (&kernel, device, entry.verdict));
+        let peers = || self.findings.iter().filter(|finding| finding.verdict == entry.verdict);
+        let alike = peers().filter(|peer| peer.kernel == kernel && peer.device == device);
         let is_told = peers().count() < share(entry.class).findings && alike.count() < share(entry.class).alike;
         let finding = if is_told { self.tell(entry, device, detail()?) } else { None };
         let summary = entry.evidence.first().map(|line| plain(line)).unwrap_or_default();
@@ -183,7 +183,7 @@ impl Page {
     fn tell(&mut self, entry: &Entry, device: usize, detail: Option<Detail>) -> Option<usize> {
         let Detail { source, mut pictures } = detail.unwrap_or_default();
         let outputs = entry.differences.iter().take(OUTPUTS_SHOWN).map(|difference| Output {
-            name: plain(&views::difference::headline(difference)),
+            name: plain(&difference.name.clone().unwrap_or_else(|| views::difference::headline(difference))),
             histogram: Histogram::new(difference),
             pictures: difference.arg.and_then(|arg| pictures.remove(&arg)),
         });
