@@ -3,11 +3,11 @@
 use std::io;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::analysis::verdict::Verdict;
-use crate::commands::{devices, dump, list, record, replay, show};
+use crate::commands::{devices, diff, dump, list, record, replay, show};
 use crate::input::Input;
 use crate::usage;
 use crate::views::{self, terminal};
@@ -42,6 +42,8 @@ enum Command {
     Show(show::Options),
     /// Print or save the contents of one argument
     Dump(dump::Options),
+    /// Find where two recorded runs part, and whether it is a kernel or its inputs
+    Diff(diff::Options),
     /// Show every platform and device property, of this machine or of a trace
     Devices(devices::Options),
     /// Replay dispatches; the same as giving no command
@@ -85,6 +87,10 @@ fn run(command: Command) -> Result<ExitCode> {
             views::dump::write(&dump::run(input, &options)?, options.output.as_deref(), options.json)
         })
         .map(success),
+        Command::Diff(options) => Input::read(&options.first, |a| {
+            // As text, or a fault of the second trace would be laid to the first.
+            Input::read(&options.second, |b| compare_runs([a, b], &options)).map_err(|error| anyhow!("{error:#}"))
+        }),
         Command::Devices(options) => devices::run(&options, |all| views::devices::print(all, &options)).map(success),
         Command::Replay(options) => Input::read(&options.trace, |input| {
             let mut view = views::replay::View::new(options.json);
@@ -99,4 +105,13 @@ fn run(command: Command) -> Result<ExitCode> {
         }),
         Command::Worker(options) => worker::serve(&options).map(success),
     }
+}
+
+fn compare_runs(inputs: [&Input; 2], options: &diff::Options) -> Result<ExitCode> {
+    let mut view = views::diff::View::new(inputs, options)?;
+    let shows_every_row = view.shows_every_row();
+    let sink: &mut diff::Sink = &mut |row, launches, types| view.add(row, launches, types);
+    let summary = diff::run(inputs, options, shows_every_row.then_some(sink))?;
+    view.finish(&summary)?;
+    Ok(summary.tally.exit_status().into())
 }

@@ -82,6 +82,7 @@ static inline void read_all(cl_mem m, void *host, size_t bytes) {
 
 static inline uint32_t *random_words(size_t n, uint64_t seed) {
     uint32_t *words = aligned_alloc(4096, (n * 4 + 4095) / 4096 * 4096);
+    seed += atol(getenv("WORKLOAD_SEED") ?: "0"); /* for a run that differs from another throughout */
     for (size_t i = 0; i < n; i++) {
         seed = seed * 6364136223846793005u + 1442695040888963407u;
         words[i] = seed >> 32;

@@ -162,8 +162,18 @@ impl Trace {
     /// The chunks of `contents`, each with its start. Given a `base` from this trace, only those that
     /// differ from it, found without a look at the others.
     pub fn chunks(&self, contents: &Contents, base: Option<&Contents>) -> Result<Vec<(u64, Contents)>> {
+        self.chunks_within(contents, &(0..u64::MAX), base)
+    }
+
+    /// Those of [`Trace::chunks`] that overlap `range`.
+    pub fn chunks_within(
+        &self,
+        contents: &Contents,
+        range: &Range<u64>,
+        base: Option<&Contents>,
+    ) -> Result<Vec<(u64, Contents)>> {
         let mut chunks = Vec::new();
-        contents.walk(&self.file, 0, &(0..u64::MAX), base, &mut |start, chunk| chunks.push((start, chunk)))?;
+        contents.walk(&self.file, 0, range, base, &mut |start, chunk| chunks.push((start, chunk)))?;
         Ok(chunks)
     }
 
@@ -183,9 +193,7 @@ impl Trace {
         let len = range.end - range.start;
         let mut bytes = Vec::new();
         bytes.try_reserve_exact(len as usize).map_err(|_| Error::TooLarge(len))?;
-        let mut chunks = Vec::new();
-        contents.walk(&self.file, 0, &range, None, &mut |start, chunk| chunks.push((start, chunk)))?;
-        for (start, chunk) in chunks {
+        for (start, chunk) in self.chunks_within(contents, &range, None)? {
             let wanted = range.start.saturating_sub(start) as usize..(range.end - start).min(chunk.len) as usize;
             bytes.extend_from_slice(&self.chunk_bytes(&chunk)?[wanted]);
         }

@@ -1,5 +1,6 @@
 //! Puts a dispatch together with its snapshots and outcome, and says how far they can be trusted.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use crate::contents::Contents;
@@ -75,6 +76,8 @@ pub struct Recorded {
     pub doubt: Option<Doubt>,
 }
 
+pub(crate) type KnownPost<'a> = (DispatchId, &'a [Contents]);
+
 /// What the trace has about a dispatch beside its own record.
 #[derive(Default)]
 struct Results {
@@ -86,8 +89,13 @@ struct Results {
 
 impl Trace {
     pub fn recorded(&self, dispatch: Dispatch) -> Result<Recorded> {
+        self.recorded_after(dispatch, None)
+    }
+
+    /// `known` is an earlier dispatch's post, which need not be looked up again if it stands in.
+    pub(crate) fn recorded_after(&self, dispatch: Dispatch, known: Option<KnownPost>) -> Result<Recorded> {
         let Results { pre, post, outcome, mut cut_off } = self.results(&dispatch)?;
-        let pre = self.complete_pre(&dispatch, pre)?;
+        let pre = self.complete_pre(&dispatch, pre, known)?;
         let (post, unordered) = post.map_or((None, Vec::new()), |post| (Some(post.regions), post.unordered));
         let fits = |contents: &Vec<Contents>| {
             contents.iter().map(|region| region.len).eq(dispatch.arena.iter().map(|region| region.len))
@@ -182,11 +190,20 @@ impl Trace {
     }
 
     /// Fills in the regions for which an earlier post stands in.
-    fn complete_pre(&self, dispatch: &Dispatch, measured: Option<Snapshot>) -> Result<Option<Vec<Contents>>> {
+    fn complete_pre(
+        &self,
+        dispatch: &Dispatch,
+        measured: Option<Snapshot>,
+        known: Option<KnownPost>,
+    ) -> Result<Option<Vec<Contents>>> {
         let Capture::Snapshots(plan) = &dispatch.capture else { return Ok(None) };
         let measured = measured.map(|snapshot| snapshot.regions);
         let Some(stand_in) = &plan.stand_in else { return Ok(measured) };
-        let Some(earlier) = self.post_of(stand_in.dispatch)? else { return Ok(None) };
+        let earlier = match known {
+            Some((id, post)) if id == stand_in.dispatch => Some(Cow::Borrowed(post)),
+            _ => self.post_of(stand_in.dispatch)?.map(Cow::Owned),
+        };
+        let Some(earlier) = earlier else { return Ok(None) };
         let mut measured = measured.into_iter().flatten();
         let region = |source: &Option<u32>| match source {
             Some(position) => earlier.get(*position as usize).copied(),

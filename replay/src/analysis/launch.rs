@@ -23,8 +23,13 @@ pub struct Launch {
 
 impl Launch {
     pub fn new(trace: &Trace, dispatch: Dispatch) -> Result<Self, Error> {
+        Self::of(trace, trace.recorded(dispatch)?)
+    }
+
+    pub fn of(trace: &Trace, recorded: Recorded) -> Result<Self, Error> {
+        let dispatch = &recorded.dispatch;
         let function = dispatch.target.map(|target| trace.get(target.function)).transpose()?;
-        let arguments = (0..dispatch.args.len()).map(|index| Argument::new(trace, &dispatch, function.clone(), index));
+        let arguments = (0..dispatch.args.len()).map(|index| Argument::new(trace, dispatch, function.clone(), index));
         let allocations: Vec<_> =
             dispatch.arena.iter().map(|region| trace.get(region.allocation)).collect::<Result<_, _>>()?;
         for (region, memory) in dispatch.arena.iter().zip(&allocations) {
@@ -33,11 +38,11 @@ impl Launch {
             }
         }
         Ok(Self {
-            device: Self::device_of(trace, &dispatch)?,
+            device: Self::device_of(trace, dispatch)?,
             arguments: arguments.collect::<Result<_, _>>()?,
             allocations,
             function,
-            recorded: trace.recorded(dispatch)?,
+            recorded,
         })
     }
 

@@ -1,10 +1,13 @@
 //! What can be worked out from a trace and from plain values. Nothing here calls OpenCL or prints.
 
+pub mod align;
 pub mod argument;
 pub mod caveat;
+pub mod code;
 pub mod colour;
 pub mod compare;
 pub mod device;
+pub mod diff;
 pub mod element;
 pub mod hidden;
 pub mod image;
@@ -13,6 +16,7 @@ pub mod launch;
 pub mod layout;
 pub mod plane;
 pub mod pointers;
+pub mod provenance;
 pub mod recipe;
 pub mod support;
 pub mod typedefs;

@@ -13,6 +13,8 @@ use super::pointers::Relocation;
 pub enum Verdict {
     Differs,
     Varies,
+    InputsDiffer,
+    Unmatched,
     Crashed,
     Timeout,
     BuildFailed,
@@ -37,6 +39,8 @@ impl Verdict {
         match self {
             Self::Differs => "differs",
             Self::Varies => "varies",
+            Self::InputsDiffer => "inputs-differ",
+            Self::Unmatched => "unmatched",
             Self::Crashed => "crashed",
             Self::Timeout => "timeout",
             Self::BuildFailed => "build-failed",
@@ -52,7 +56,7 @@ impl Verdict {
     pub fn class(self) -> Class {
         match self {
             Self::Identical | Self::WithinTolerance => Class::Agrees,
-            Self::Differs | Self::Varies => Class::Disagrees,
+            Self::Differs | Self::Varies | Self::InputsDiffer | Self::Unmatched => Class::Disagrees,
             Self::Crashed
             | Self::Timeout
             | Self::BuildFailed

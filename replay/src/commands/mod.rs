@@ -1,6 +1,7 @@
 //! One module for each command: its options, and the value that it computes.
 
 pub mod devices;
+pub mod diff;
 pub mod dump;
 pub mod list;
 pub mod record;

@@ -1,6 +1,7 @@
 //! Text and JSON of the values that commands compute. All of it goes through [`terminal`].
 
 pub mod devices;
+pub mod diff;
 pub mod difference;
 pub mod dump;
 pub mod list;

@@ -1,5 +1,6 @@
 //! What recording and replay cost, as Markdown tables: `cargo bench -p clintercept-tests -- --help`.
 
+mod diff;
 mod floor;
 mod recording;
 mod replay;
@@ -58,6 +59,7 @@ fn main() -> ExitCode {
         peer: Table::new("Recording with Intel's OpenCL Intercept Layer", recording::PEER_COLUMNS),
         forwarding: Table::new("Forwarding", recording::FORWARDING_COLUMNS),
         replay: Table::new("Replay", replay::COLUMNS),
+        diff: Table::new("Diff", diff::COLUMNS),
     };
     let mut status = ExitCode::SUCCESS;
     for workload in if options.workloads.is_empty() { Workload::usual() } else { options.workloads.clone() } {
@@ -69,6 +71,7 @@ fn main() -> ExitCode {
         }
     }
     print!("{}{}{}{}", tables.recording, tables.peer, tables.forwarding, tables.replay);
+    print!("{}", tables.diff);
     status
 }
 
@@ -77,6 +80,7 @@ struct Tables {
     peer: Table,
     forwarding: Table,
     replay: Table,
+    diff: Table,
 }
 
 fn measure(rig: &Rig, workload: Workload, options: &Options, tables: &mut Tables) {
@@ -87,6 +91,7 @@ fn measure(rig: &Rig, workload: Workload, options: &Options, tables: &mut Tables
         return tables.forwarding.add(recording::forwarding_row(rig, &sample));
     }
     let alone = recording::add_rows(rig, &sample, &mut tables.recording, &mut tables.peer);
+    tables.diff.add(diff::row(rig, &sample));
     if !options.no_replay {
         tables.replay.add(replay::row(rig, &sample, alone));
     }

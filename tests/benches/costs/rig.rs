@@ -130,6 +130,10 @@ pub struct Cost {
 
 /// Runs a command that must succeed, giving it an empty folder.
 pub fn measure(prepare: impl FnOnce(&Path) -> Run) -> (Cost, Ran) {
+    measure_exiting(0, prepare)
+}
+
+pub fn measure_exiting(code: i32, prepare: impl FnOnce(&Path) -> Run) -> (Cost, Ran) {
     let folder = scratch();
     let run = prepare(folder.path());
     let start = Instant::now();
@@ -148,7 +152,7 @@ pub fn measure(prepare: impl FnOnce(&Path) -> Run) -> (Cost, Ran) {
     let seconds = start.elapsed().as_secs_f64();
     drop(alive);
     let bytes = files(folder.path()).map(|file| file.metadata().expect("the file is there").len() as f64).sum();
-    (Cost { seconds, bytes, memory: sampler.join().expect("sampling does not panic") }, ran.exits(0))
+    (Cost { seconds, bytes, memory: sampler.join().expect("sampling does not panic") }, ran.exits(code))
 }
 
 fn proc_field(file: &str, name: &str) -> Option<String> {

@@ -4,6 +4,7 @@ mod arguments;
 mod bad_input;
 mod buffers;
 mod devices;
+mod diffing;
 mod dying;
 mod examples;
 mod hidden_state;

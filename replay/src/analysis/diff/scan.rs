@@ -1,0 +1,234 @@
+//! Sorts the bytes in which two snapshots differ into those that count and those that do not.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use rustc_hash::FxHashSet;
+use trace_format::model::{Id, Location, Memory, Phase};
+use trace_format::{Contents, Result, Trace};
+
+use super::addresses::{Addresses, WORD};
+use super::areas::{Area, within};
+use crate::analysis::element::ElementType;
+use crate::analysis::launch::Launch;
+use crate::analysis::provenance::{Coverage, Moment, Written};
+
+/// The two dispatches of a pair, which both have a pre and a post. Arrays are by run.
+pub struct Pair<'a> {
+    pub launches: [&'a Launch; 2],
+    pub pre: [&'a [Contents]; 2],
+    pub post: [&'a [Contents]; 2],
+    pub addresses: Option<&'a Addresses<'a>>,
+    /// Of the first run's arguments.
+    pub types: Vec<ElementType>,
+}
+
+impl Pair<'_> {
+    pub fn contents(&self, area: &Area, phase: Phase) -> [&Contents; 2] {
+        let snapshots = if phase == Phase::Pre { self.pre } else { self.post };
+        [0, 1].map(|run| &snapshots[run][area.regions[run]])
+    }
+
+    /// Whether the hashes alone show that an area agrees.
+    pub fn agrees(&self, area: &Area, phase: Phase) -> bool {
+        let [a, b] = self.contents(area, phase);
+        a.hash == b.hash && area.starts[0] == area.starts[1]
+    }
+
+    /// Where some bytes of an area lie in one run.
+    pub fn locate(&self, area: &Area, run: usize, part: &Range<u64>) -> (Id<Memory>, Range<u64>) {
+        let region = self.launches[run].dispatch().arena[area.regions[run]];
+        (region.allocation, shifted(part, region.offset + area.starts[run]))
+    }
+
+    /// Whether a byte of an area is the fourth lane of three for every argument that has it.
+    fn is_padding(&self, area: &Area, at: u64) -> bool {
+        let at = area.starts[0] + at;
+        let holders = within(self.launches[0], area.regions[0])
+            .filter(|(_, window)| (window.span.offset..window.span.end()).contains(&at));
+        let paddings = holders.map(|(argument, window)| {
+            let element = self.types[argument.index];
+            (at - window.span.offset) as usize % element.size() >= usize::from(element.lanes) * element.scalar.size()
+        });
+        paddings.reduce(|a, b| a && b).unwrap_or(false)
+    }
+}
+
+/// The first differences of each kind, in bytes from the start of the area: one byte, or a chunk's worth where
+/// there are only hashes.
+#[derive(Debug, Default)]
+pub struct Scan {
+    /// Written in at least one run.
+    pub real: Option<Range<u64>>,
+    pub unsure: Option<Range<u64>>,
+    pub unwritten: Option<Range<u64>>,
+    /// Some real difference is known by its hashes alone.
+    pub hashed: bool,
+    /// What a comparison of values must leave out, from the start of the first run's region.
+    pub ignored: Vec<Range<u64>>,
+    /// No real difference lies past the last of `ignored`.
+    can_extend: bool,
+}
+
+impl Scan {
+    fn note(&mut self, written: Written, part: Range<u64>) {
+        match written {
+            Written::Yes => &mut self.real,
+            Written::Maybe => &mut self.unsure,
+            Written::No => &mut self.unwritten,
+        }
+        .get_or_insert(part);
+    }
+
+    /// Takes in the equal bytes since the last, or garbage would cost a range for every few bytes.
+    fn ignore(&mut self, range: Range<u64>) {
+        match self.ignored.last_mut() {
+            Some(last) if self.can_extend => last.end = range.end,
+            _ => self.ignored.push(range),
+        }
+        self.can_extend = true;
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    FirstRealDifference,
+    Whole,
+}
+
+pub struct Scanner<'a> {
+    traces: [&'a Trace; 2],
+    coverage: [Coverage<'a>; 2],
+    /// Chunks that went into a pair with equal hashes and came out with unequal ones. What is unwritten in them
+    /// is the same in both runs, as with `--fill`.
+    parted: FxHashSet<[Location; 2]>,
+}
+
+impl<'a> Scanner<'a> {
+    pub fn new(traces: [&'a Trace; 2], coverage: [Coverage<'a>; 2]) -> Self {
+        Self { traces, coverage, parted: FxHashSet::default() }
+    }
+
+    pub fn scan(&mut self, pair: &Pair, area: &Area, phase: Phase, reach: Reach) -> Result<Scan> {
+        let mut scan = Scan::default();
+        if pair.agrees(area, phase) {
+            return Ok(scan);
+        }
+        let chunks = self.chunks(pair.contents(area, phase), area, &(0..area.len))?;
+        let (mut next, mut at) = ([0; 2], 0);
+        while at < area.len {
+            let [a, b] = [0, 1].map(|run| chunks[run][next[run]]);
+            let skipped = [area.starts[0] + at - a.0, area.starts[1] + at - b.0];
+            let left = [a.1.len - skipped[0], b.1.len - skipped[1]];
+            let part = at..area.len.min(at + left[0].min(left[1]));
+            let len = part.end - part.start;
+            if a.1.hash == b.1.hash && skipped[0] == skipped[1] {
+            } else if !a.1.is_stored() || !b.1.is_stored() {
+                let written = self.hashed(pair, area, phase, &part, a.1.len == len && b.1.len == len)?;
+                scan.hashed |= written == Written::Yes;
+                scan.ignore(shifted(&part, area.starts[0]));
+                scan.note(written, part.clone());
+            } else if reach == Reach::Whole || scan.real.is_none() {
+                // With room for a packed pointer that lies across two chunks.
+                let margin = if pair.addresses.is_some() { WORD as u64 - 1 } else { 0 };
+                let wide = at.saturating_sub(margin)..area.len.min(part.end + margin);
+                let read = |run: usize, chunk: &'_ Contents| -> Result<Cow<[u8]>> {
+                    let (trace, whole) = (self.traces[run], pair.contents(area, phase)[run]);
+                    Ok(match wide == part || !whole.is_stored() {
+                        true if chunk.len == len => trace.chunk_bytes(chunk)?,
+                        true => trace.read_range(chunk, skipped[run]..skipped[run] + len)?.into(),
+                        false => trace.read_range(whole, shifted(&wide, area.starts[run]))?.into(),
+                    })
+                };
+                let bytes = [read(0, &a.1)?, read(1, &b.1)?];
+                let written = self.written(pair, area, phase, &part)?;
+                let piece =
+                    Piece { part: &part, lead: (at - wide.start) as usize, bytes: [&bytes[0], &bytes[1]], written };
+                piece.sort(pair, area, reach, &mut scan);
+            }
+            (0..2).for_each(|run| next[run] += usize::from(left[run] == len));
+            at = part.end;
+        }
+        Ok(scan)
+    }
+
+    fn chunks(&self, contents: [&Contents; 2], area: &Area, part: &Range<u64>) -> Result<[Vec<(u64, Contents)>; 2]> {
+        let of = |run: usize| self.traces[run].chunks_within(contents[run], &shifted(part, area.starts[run]), None);
+        Ok([of(0)?, of(1)?])
+    }
+
+    /// For each byte, the more written of the two runs' states. `None` if all are written.
+    fn written(&mut self, pair: &Pair, area: &Area, phase: Phase, part: &Range<u64>) -> Result<Option<Vec<Written>>> {
+        let mut of = |run: usize| {
+            let ((allocation, range), id) = (pair.locate(area, run, part), pair.launches[run].dispatch().id);
+            let moment = if phase == Phase::Pre { Moment::before(id) } else { Moment::after(id) };
+            self.coverage[run].of(allocation, range, moment)
+        };
+        let Some(a) = of(0)?.filter(|states| states.iter().any(|&state| state != Written::Yes)) else {
+            return Ok(None);
+        };
+        Ok(of(1)?.map(|b| a.into_iter().zip(b).map(|(a, b)| a.max(b)).collect()))
+    }
+
+    /// What it means that two hashes differ. `is_whole` if they are of just these bytes.
+    fn hashed(&mut self, pair: &Pair, area: &Area, phase: Phase, part: &Range<u64>, is_whole: bool) -> Result<Written> {
+        let places = [0, 1].map(|run| {
+            let (allocation, range) = pair.locate(area, run, part);
+            Location { allocation, offset: range.start }
+        });
+        let states = self.written(pair, area, phase, part)?.unwrap_or(vec![Written::Yes]);
+        if states.iter().all(|&state| state == Written::No) {
+            return Ok(Written::No);
+        }
+        if is_whole && phase == Phase::Post {
+            let [a, b] = self.chunks(pair.contents(area, Phase::Pre), area, part)?;
+            if a[0].1.hash == b[0].1.hash {
+                self.parted.insert(places);
+            }
+        }
+        let is_real = self.parted.contains(&places) || states.iter().all(|&state| state == Written::Yes);
+        Ok(if is_whole && is_real { Written::Yes } else { Written::Maybe })
+    }
+}
+
+/// A part of an area with its bytes in both runs, which may start `lead` bytes early and end late.
+struct Piece<'a> {
+    part: &'a Range<u64>,
+    lead: usize,
+    bytes: [&'a [u8]; 2],
+    written: Option<Vec<Written>>,
+}
+
+impl Piece<'_> {
+    fn sort(&self, pair: &Pair, area: &Area, reach: Reach, scan: &mut Scan) {
+        let len = (self.part.end - self.part.start) as usize;
+        // One run may lack the margins.
+        let leads = self.bytes.map(|bytes| if bytes.len() == len { 0 } else { self.lead });
+        let [a, b] = [0, 1].map(|run| &self.bytes[run][leads[run]..][..len]);
+        let (context, lead) =
+            if self.bytes[0].len() == self.bytes[1].len() { (self.bytes, leads[0]) } else { ([a, b], 0) };
+        let has_padding = pair.types.iter().any(|element| element.lanes != element.stored_lanes);
+        let can_ignore = self.written.is_some() || pair.addresses.is_some() || has_padding;
+        for position in (0..len).filter(|&position| a[position] != b[position]) {
+            let at = self.part.start + position as u64;
+            let is_excused = has_padding && pair.is_padding(area, at)
+                || pair.addresses.is_some_and(|addresses| addresses.explain(context, lead + position));
+            let written = self.written.as_ref().map_or(Written::Yes, |states| states[position]);
+            if !is_excused {
+                scan.note(written, at..at + 1);
+            }
+            if is_excused || written != Written::Yes {
+                scan.ignore(shifted(&(at..at + 1), area.starts[0]));
+            } else {
+                scan.can_extend = false;
+                if reach == Reach::FirstRealDifference || !can_ignore {
+                    return;
+                }
+            }
+        }
+    }
+}
+
+fn shifted(range: &Range<u64>, by: u64) -> Range<u64> {
+    range.start + by..range.end + by
+}

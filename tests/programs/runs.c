@@ -1,0 +1,163 @@
+/* Programs that are recorded twice and compared. With B set in the environment, a case is the second run. */
+#include "host.h"
+#include <pthread.h>
+#include <semaphore.h>
+
+enum { ITEMS = 256 };
+
+static const char *SOURCE =
+    "#define I get_global_id(0)\n"
+    "kernel void warm(global int *a) { a[I] = 7; }"
+    "kernel void add(global int *a, int n) { a[I] += n; }"
+    "kernel void nudge(global float *a) { a[I] = as_float(as_int(a[I]) + (I == 5) * SKEW); }"
+    "kernel void wreck(global const float *in, global int *out) { out[I] = 0x01010101 + (I == 9) * SKEW * 100; }"
+    "kernel void move(global const int *in, global int *out) { out[I] = in[I]; }"
+    "kernel void widen(global float *a) { a[I] = (as_int(a[I]) & 1) * 1000; }"
+    "kernel void lanes(global int3 *a) { ((global int *)a)[I] = I % 4 == 3 ? SKEW : 1; }"
+    "kernel void follow(global ulong *link) { ((global int *)link[0])[I] += 1 + SKEW; }";
+
+static int is_b(void) { return getenv("B") != NULL; }
+
+/* SKEW stands for a driver that computes otherwise. */
+static cl_kernel named(const char *name) { return kernel_of(SOURCE, getenv("SKEW") ? "-DSKEW=1" : "-DSKEW=0", name); }
+
+static cl_mem filled(int value) {
+    int values[ITEMS];
+    for (int i = 0; i < ITEMS; i++) values[i] = value;
+    return MAKE(clCreateBuffer, context, CL_MEM_COPY_HOST_PTR, sizeof values, values);
+}
+
+static cl_mem blank(void) { return MAKE(clCreateBuffer, context, 0, 4 * words, NULL); }
+
+static void run(const char *name, cl_mem first, cl_mem second) {
+    cl_kernel kernel = named(name);
+    SET(kernel, 0, first);
+    if (second) SET(kernel, 1, second);
+    launch(kernel, ITEMS);
+    MUST(clFinish(queue));
+}
+
+static void add(cl_command_queue on, cl_mem data, int amount, size_t items, size_t group) {
+    cl_kernel kernel = named("add");
+    SET(kernel, 0, data);
+    SET(kernel, 1, amount);
+    MUST(clEnqueueNDRangeKernel(on, kernel, 1, NULL, &items, &group, 0, NULL, NULL));
+    MUST(clFinish(on));
+}
+
+static void copy(cl_mem from, cl_mem to, size_t from_offset, size_t to_offset, size_t size) {
+    MUST(clEnqueueCopyBuffer(queue, from, to, from_offset, to_offset, size, 0, NULL, NULL));
+}
+
+/* With SKEW: one float is off by 1 ULP, goes through two copies, and then makes a large difference. */
+void drift(void) {
+    cl_mem data = filled(0x3f800000), middle = filled(0), last = filled(0);
+    add(queue, filled(1), 1, ITEMS, 16);
+    run("nudge", data, NULL);
+    copy(data, middle, 16, 400, 64);
+    copy(middle, last, 400, 40, 64);
+    run("widen", last, NULL);
+}
+
+/* With SKEW: the second kernel's constant input differs, and its results do not depend on it. */
+void ignored_input(void) {
+    cl_mem data = filled(0x3f800000);
+    run("nudge", data, NULL);
+    unsetenv("SKEW");
+    run("wreck", data, filled(0));
+}
+
+/* B has another dispatch first and one between, and other local sizes. */
+void extras(void) {
+    cl_mem data = filled(1);
+    if (is_b()) run("warm", filled(0), NULL);
+    for (int round = 0; round < 3; round++) {
+        if (is_b() && round == 1) add(queue, filled(50), 1, ITEMS, 8);
+        add(queue, data, 1, ITEMS, is_b() ? 8 : 16);
+    }
+}
+
+void other_path(void) {
+    add(queue, filled(1), 1 + is_b(), ITEMS, 16);
+    add(queue, filled(2), 1, ITEMS >> is_b(), 16);
+    cl_mem data = filled(3);
+    int value = is_b();
+    MUST(clEnqueueWriteBuffer(queue, data, CL_TRUE, 40, sizeof value, &value, 0, NULL, NULL));
+    add(queue, data, 1, ITEMS, 16);
+}
+
+/* Kernels write a part of new buffers, and the rest is copied along. */
+void garbage(void) {
+    cl_mem first = blank(), second = blank();
+    run("wreck", filled(1), first);
+    copy(first, second, 0, 0, 4 * words);
+    add(queue, second, 1, ITEMS, 16);
+}
+
+void reads_garbage(void) { run("move", blank(), filled(0)); }
+
+/* Only B writes the end of the buffer. */
+void written_in_one(void) {
+    cl_mem data = blank();
+    int value = 5;
+    if (is_b()) MUST(clEnqueueWriteBuffer(queue, data, CL_TRUE, 4 * ITEMS, sizeof value, &value, 0, NULL, NULL));
+    run("warm", data, NULL);
+}
+
+void padding(void) { run("lanes", filled(0), NULL); }
+
+static sem_t turns[2];
+
+static void *take_turns(void *which) {
+    size_t me = (size_t)which;
+    cl_command_queue own = new_queue(0);
+    cl_mem data = filled(100 * me);
+    for (int round = 0; round < 3; round++) {
+        if (!is_b() || !round) sem_wait(&turns[me]);
+        add(own, data, 1, ITEMS, 16);
+        if (!is_b() || round == 2) sem_post(&turns[!me]);
+    }
+    return NULL;
+}
+
+/* Two threads run one kernel on data of their own: by turns in A, and in B the second before the first. */
+void threads(void) {
+    pthread_t ids[2];
+    for (size_t i = 0; i < 2; i++) sem_init(&turns[i], 0, i == (size_t)is_b());
+    for (size_t i = 0; i < 2; i++) MUST(pthread_create(&ids[i], NULL, take_turns, (void *)i));
+    for (size_t i = 0; i < 2; i++) MUST(pthread_join(ids[i], NULL));
+}
+
+static void follow_link(cl_svm_mem_flags flags) {
+    if (is_b()) clSVMAlloc(context, CL_MEM_READ_WRITE, 1 << 20, 0);
+    int *data = clSVMAlloc(context, flags, 8 * ITEMS, 0), zero = 0;
+    int **link = clSVMAlloc(context, flags, sizeof data, 0), *target = data + !!getenv("SHIFT");
+    MUST(clEnqueueSVMMemFill(queue, data, &zero, sizeof zero, 8 * ITEMS, 0, NULL, NULL));
+    MUST(clEnqueueSVMMemcpy(queue, CL_TRUE, link, &target, sizeof target, 0, NULL, NULL));
+    cl_kernel kernel = named("follow");
+    MUST(clSetKernelArgSVMPointer(kernel, 0, link));
+    MUST(clSetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS, sizeof data, &data));
+    launch(kernel, ITEMS);
+    MUST(clFinish(queue));
+}
+
+void stored_pointer(void) { follow_link(CL_MEM_READ_WRITE); }
+
+void fine_grained(void) { follow_link(CL_MEM_READ_WRITE | CL_MEM_SVM_FINE_GRAIN_BUFFER); }
+
+/* The runs differ in a program-scope variable, which the second kernel brings to light. */
+void variable(void) {
+    cl_program program = build(from_source("global int kept; kernel void keep(global int *a, int n) { kept = n; }"
+                                           "kernel void tell(global int *a) { a[0] = kept; }"), "-cl-std=CL2.0");
+    cl_kernel keep = MAKE(clCreateKernel, program, "keep"), tell = MAKE(clCreateKernel, program, "tell");
+    cl_mem data = filled(0);
+    SET(keep, 0, data);
+    SET(keep, 1, 1 + is_b());
+    SET(tell, 0, data);
+    launch(keep, 1);
+    launch(tell, 1);
+    MUST(clFinish(queue));
+}
+
+MAIN(CASE(drift), CASE(ignored_input), CASE(extras), CASE(other_path), CASE(garbage), CASE(reads_garbage),
+     CASE(written_in_one), CASE(padding), CASE(threads), CASE(stored_pointer), CASE(fine_grained), CASE(variable))

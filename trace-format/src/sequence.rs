@@ -1,0 +1,50 @@
+//! Reading a whole run from its start to its end.
+
+use crate::contents::Contents;
+use crate::error::Result;
+use crate::model::{Dispatch, DispatchId, Record, Write};
+use crate::reader::{Ending, Trace};
+use crate::recorded::Recorded;
+
+/// Something that may have changed memory.
+#[expect(clippy::large_enum_variant, reason = "steps are short-lived, and most are dispatches")]
+pub enum Step {
+    Dispatch(Recorded),
+    Write(Write),
+}
+
+/// Does what [`Trace::recorded`] does, at about half the cost for dispatches that come in order.
+pub struct Sequence<'t> {
+    trace: &'t Trace,
+    last: Option<DispatchId>,
+    last_post: Vec<Contents>,
+}
+
+impl<'t> Sequence<'t> {
+    pub fn new(trace: &'t Trace) -> Self {
+        Self { trace, last: None, last_post: Vec::new() }
+    }
+
+    pub fn recorded(&mut self, dispatch: Dispatch) -> Result<Recorded> {
+        let recorded = self.trace.recorded_after(dispatch, self.last.map(|id| (id, &self.last_post[..])))?;
+        if let Some(post) = &recorded.post {
+            self.last = Some(recorded.dispatch.id);
+            self.last_post.clone_from(post);
+        }
+        Ok(recorded)
+    }
+}
+
+impl Trace {
+    /// The dispatches and the other writes, in the order that they were enqueued, as far as [`Trace::ending`].
+    pub fn steps(&self) -> impl Iterator<Item = Result<Step>> {
+        let mut sequence = Sequence::new(self);
+        let is_damaged = matches!(self.ending(), Ending::Damaged { .. });
+        self.records().take_while(move |record| record.is_ok() || !is_damaged).filter_map(move |record| match record {
+            Ok(Record::Dispatch(dispatch)) => Some(sequence.recorded(dispatch).map(Step::Dispatch)),
+            Ok(Record::Write(write)) => Some(Ok(Step::Write(write))),
+            Ok(_) => None,
+            Err(error) => Some(Err(error)),
+        })
+    }
+}
