@@ -93,9 +93,9 @@ fn run(command: Command) -> Result<ExitCode> {
         }),
         Command::Devices(options) => devices::run(&options, |all| views::devices::print(all, &options)).map(success),
         Command::Replay(options) => Input::read(&options.trace, |input| {
-            let mut view = views::replay::View::new(options.json);
-            let replayed = replay::run(input, &options, |row| view.add(row));
-            let mut tally = view.finish()?;
+            let mut view = views::replay::View::new(&options)?;
+            let replayed = replay::run(input, &options, |row, replayer| view.add(row, replayer));
+            let mut tally = view.finish(replayed.is_ok())?;
             match replayed {
                 // The rest went unjudged, so the status must not say that all agree.
                 Err(error) if is_closed_pipe(&error) => tally.add(Verdict::NoReference),

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use path_clean::PathClean;
 use regex::bytes::{Captures, Regex};
+use trace_format::model::{Compilation, Header};
 use trace_format::opencl::options;
 
 use crate::os::path_from_bytes;
@@ -70,6 +71,20 @@ impl<'a> Redirection<'a> {
         }
         [&parts[1], &path, &parts[3]].concat()
     }
+}
+
+/// The folders that a build looks for headers in. The last is its working directory.
+pub fn searched(compilation: &Compilation) -> Vec<PathBuf> {
+    let directory = &compilation.includes.working_directory;
+    let directory = path_from_bytes(if directory.is_empty() { b"/" } else { directory });
+    let given = options::values(&compilation.options, "-I").into_iter().map(options::unquoted);
+    given.map(|folder| directory.join(path_from_bytes(&folder))).chain([directory.into()]).collect()
+}
+
+/// The include names that find a recorded header in the `searched` folders.
+pub fn names_of(file: &Header, searched: &[PathBuf]) -> Vec<PathBuf> {
+    let path = path_from_bytes(&file.path).clean();
+    searched.iter().filter_map(|folder| Some(path.strip_prefix(folder.clean()).ok()?.to_owned())).collect()
 }
 
 fn regex(pattern: &str) -> Regex {

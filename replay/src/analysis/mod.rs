@@ -2,6 +2,7 @@
 
 pub mod align;
 pub mod argument;
+pub mod build_options;
 pub mod caveat;
 pub mod code;
 pub mod colour;
@@ -14,12 +15,14 @@ pub mod image;
 pub mod includes;
 pub mod launch;
 pub mod layout;
+pub mod literal;
 pub mod plane;
 pub mod pointers;
 pub mod provenance;
 pub mod recipe;
 pub mod support;
 pub mod typedefs;
+pub mod variation;
 pub mod verdict;
 
 /// The error for records that are each sound, and contradict each other.

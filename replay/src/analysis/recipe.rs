@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use regex::bytes::Regex;
 use rustc_hash::FxHashSet;
-use trace_format::model::{Id, Recipe};
+use trace_format::model::{Compilation, Id, Recipe};
 use trace_format::{Contents, Result, Trace};
 
 use super::damaged;
@@ -35,6 +35,28 @@ pub fn steps(trace: &Trace, last: Id<Recipe>) -> Result<Vec<Step>> {
 
 pub fn sources(steps: &[Step]) -> impl Iterator<Item = (Id<Recipe>, Contents)> {
     steps.iter().filter_map(|(id, recipe)| if let Recipe::Source(text) = **recipe { Some((*id, text)) } else { None })
+}
+
+/// The options of every step that leads to `last`.
+pub fn options(trace: &Trace, last: Id<Recipe>) -> Result<Vec<Vec<u8>>> {
+    let options = |(_, step): Step| match &*step {
+        Recipe::Build(Compilation { options, .. })
+        | Recipe::Compile(Compilation { options, .. })
+        | Recipe::Link { options, .. } => Some(options.clone()),
+        Recipe::Source(_) | Recipe::Il(_) | Recipe::Binaries(_) | Recipe::BuiltIn(_) => None,
+    };
+    Ok(steps(trace, last)?.into_iter().filter_map(options).collect())
+}
+
+/// The compilation of an edit that replaces a step which needed none, such as a linked binary.
+pub fn bare(input: Id<Recipe>) -> Compilation {
+    Compilation {
+        input,
+        options: Vec::new(),
+        constants: Vec::new(),
+        embedded: Vec::new(),
+        includes: Default::default(),
+    }
 }
 
 /// The step that an edit of `kernel` replaces: the source that defines it or, in a program with no

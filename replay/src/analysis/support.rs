@@ -4,12 +4,13 @@ use std::sync::LazyLock;
 
 use opencl_sys::*;
 use regex::Regex;
-use trace_format::model::{Arg, Image};
-use trace_format::opencl::options;
+use trace_format::model::{Arg, Image, NdRange};
+use trace_format::opencl::{Properties, options};
 
 use super::device::DeviceInfo;
 use super::image;
 use super::launch::Launch;
+use super::variation::Shape;
 
 /// The size of a `cl_name_version`, whose first field is the version.
 const NAMED_VERSION: usize = 68;
@@ -43,7 +44,7 @@ impl Features {
         }
     }
 
-    /// Checks a dispatch that was recorded on another device. The error names what this one lacks.
+    /// Checks a dispatch that was changed, or recorded on another device. The error names what this one lacks.
     pub fn check(&self, launch: &Launch) -> Result<(), String> {
         let dispatch = launch.dispatch();
         let has = |property| self.info.number(property) != 0;
@@ -69,16 +70,54 @@ impl Features {
             }
         }
         if local_memory > self.local_memory {
-            return Err(format!(
-                "it needs {local_memory} bytes of local memory, and the device has {}",
-                self.local_memory
-            ));
+            return Err(self.lacks_local_memory(local_memory));
         }
         let group = dispatch.range.local.iter().flatten().fold(1u64, |items, &size| items.saturating_mul(size));
         if group > self.largest_group {
             return Err(format!("its work-groups have {group} items, and the device allows {}", self.largest_group));
         }
         Ok(())
+    }
+
+    /// The limit that explains a refused launch. `kernel` is the work-group info of its build here.
+    pub fn explain_launch(&self, range: &NdRange, kernel: &Properties) -> Option<String> {
+        let sizes = |properties: &Properties, code| -> Vec<u64> {
+            properties
+                .bytes(code)
+                .unwrap_or_default()
+                .as_chunks()
+                .0
+                .iter()
+                .map(|size| u64::from_le_bytes(*size))
+                .collect()
+        };
+        if let Some(needed) = kernel.number(CL_KERNEL_LOCAL_MEM_SIZE).filter(|&needed| needed > self.local_memory) {
+            return Some(self.lacks_local_memory(needed));
+        }
+        let (global, local) = (range.global.as_ref()?, range.local.as_ref());
+        let required = sizes(kernel, CL_KERNEL_COMPILE_WORK_GROUP_SIZE);
+        let is_as_required = local.is_some_and(|local| local.iter().chain(&[1, 1]).take(3).eq(&required));
+        if required.iter().any(|&size| size != 0) && !is_as_required {
+            return Some(format!("the kernel requires work-groups of {}", Shape(&required)));
+        }
+        let (local, largest) = (local?, sizes(&self.info.device, CL_DEVICE_MAX_WORK_ITEM_SIZES));
+        let items = local.iter().fold(1u64, |items, &size| items.saturating_mul(size));
+        if local.iter().zip(&largest).any(|(size, largest)| size > largest) {
+            Some(format!("its work-groups are {}, and the device allows at most {}", Shape(local), Shape(&largest)))
+        } else if let Some(most) = kernel.number(CL_KERNEL_WORK_GROUP_SIZE).filter(|&most| items > most) {
+            Some(format!("its work-groups have {items} items, and the device allows {most} for this kernel"))
+        } else if global.iter().zip(local).any(|(global, &local)| !global.is_multiple_of(local)) {
+            let (global, local) = (Shape(global), Shape(local));
+            Some(format!(
+                "global {global} is no multiple of local {local}, and this build has no non-uniform work-groups"
+            ))
+        } else {
+            None
+        }
+    }
+
+    fn lacks_local_memory(&self, needed: u64) -> String {
+        format!("it needs {needed} bytes of local memory, and the device has {}", self.local_memory)
     }
 
     pub fn has_device_queues(&self) -> bool {

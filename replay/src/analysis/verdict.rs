@@ -1,7 +1,9 @@
 //! What a replay concludes.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use trace_format::model::DispatchId;
 
@@ -128,12 +130,36 @@ impl Tally {
         self.0.values().sum()
     }
 
+    /// Each count in words, the worst first: `5 differ`, `1 varies`.
+    pub fn phrases(&self) -> impl Iterator<Item = (Verdict, String)> {
+        self.0.iter().map(|(&verdict, &count)| {
+            let words = match verdict {
+                Verdict::Differs if count != 1 => "differ",
+                Verdict::Varies if count != 1 => "vary",
+                Verdict::Timeout => "timed out",
+                Verdict::BuildFailed => "failed to build",
+                Verdict::LaunchFailed => "failed to launch",
+                Verdict::NoInputs => "with no inputs",
+                Verdict::NoReference => "with no reference",
+                Verdict::WithinTolerance => "within tolerance",
+                _ => verdict.name(),
+            };
+            (verdict, format!("{count} {words}"))
+        })
+    }
+
     pub fn exit_status(&self) -> u8 {
         match self.0.keys().map(|verdict| verdict.class()).max() {
             None | Some(Class::Agrees) => 0,
             Some(Class::Disagrees) => 1,
             Some(Class::NotCompared) => 3,
         }
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.phrases().map(|(_, phrase)| phrase).format(", ").fmt(f)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Which device a dispatch is replayed on.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
@@ -23,13 +23,31 @@ pub struct Choice {
 }
 
 impl Choice {
+    /// One for each `--device`, and for each installed device if that is `all`.
+    pub fn given(pool: &mut Pool, wanted: &[OsString]) -> Result<Vec<Self>> {
+        let mut choices = if wanted.is_empty() { vec![Self::recorded(pool)?] } else { Vec::new() };
+        for wanted in wanted {
+            if wanted.to_string_lossy().trim().eq_ignore_ascii_case("all") {
+                choices.extend(pool.installed()?.into_iter().map(|device| Self::among(vec![device])));
+                pool.broken().for_each(|driver| terminal::notice(format_args!("left out the driver {driver}")));
+            } else {
+                choices.push(Self::named(pool, wanted)?);
+            }
+        }
+        Ok(choices)
+    }
+
+    fn among(candidates: Vec<Device>) -> Self {
+        Self { candidates, named: true, chosen: FxHashMap::default() }
+    }
+
     /// The device that each dispatch was recorded on.
-    pub fn recorded(pool: &mut Pool) -> Result<Self> {
+    fn recorded(pool: &mut Pool) -> Result<Self> {
         Ok(Self { candidates: pool.installed()?, named: false, chosen: FxHashMap::default() })
     }
 
     /// An index, a part of a name, or the path of an `.icd` file or a driver library.
-    pub fn named(pool: &mut Pool, wanted: &OsStr) -> Result<Self> {
+    fn named(pool: &mut Pool, wanted: &OsStr) -> Result<Self> {
         let (path, text) = (Path::new(wanted), wanted.to_string_lossy());
         let is_library = text.contains(".so") && path.is_file();
         // Device names have slashes too, as in `Tesla/PCIe`.
@@ -52,7 +70,7 @@ impl Choice {
                 _ => bail!("`{text}` matches several devices; give an index: {}", offer(&installed, found)),
             }
         };
-        Ok(Self { candidates, named: true, chosen: FxHashMap::default() })
+        Ok(Self::among(candidates))
     }
 
     /// The device for dispatches that were recorded on `recorded`.

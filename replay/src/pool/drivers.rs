@@ -13,6 +13,9 @@ use crate::text::without_byte_order_mark;
 
 const VENDORS_VARIABLE: &str = "OCL_ICD_VENDORS";
 const LIBRARIES_VARIABLE: &str = "OCL_ICD_FILENAMES";
+/// Mesa's rusticl hides its devices until this names their drivers.
+const RUSTICL_VARIABLE: &str = "RUSTICL_ENABLE";
+const RUSTICL_DRIVERS: &str = "llvmpipe,iris,radeonsi,nouveau,asahi,freedreno,panfrost";
 const LONGEST_ICD_FILE: u64 = 4096;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -68,6 +71,9 @@ impl Driver {
 
     /// Makes this the only driver that `command` finds. The Khronos loader takes only a folder.
     pub fn confine(&self, command: &mut Command, folder: &Path) -> io::Result<()> {
+        if env::var_os(RUSTICL_VARIABLE).is_none() {
+            command.env(RUSTICL_VARIABLE, RUSTICL_DRIVERS);
+        }
         let Self::Library(library) = self else { return Ok(()) };
         let vendors = folder.join("vendors");
         fs::create_dir(&vendors)?;

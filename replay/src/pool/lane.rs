@@ -1,6 +1,6 @@
 //! The jobs for one driver, and the succession of workers that does them.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
@@ -12,15 +12,19 @@ use super::Answer;
 use super::drivers::Driver;
 use super::process::{Death, Process};
 use crate::analysis::device::DeviceInfo;
+use crate::analysis::variation::Variation;
 use crate::analysis::verdict::{Judgement, Verdict};
 use crate::worker::beacon::Stage;
 use crate::worker::probe::Probed;
-use crate::worker::protocol::{Job, Reply, Request, Variation};
+use crate::worker::protocol::{Job, Outputs, Reply, Request};
 
 /// With this many jobs ahead, replies are left to gather for a moment. Waking the parent for each one
 /// would cost a small dispatch as much as its kernel.
 const DEEP_QUEUE: usize = 128;
 const GATHERING: Duration = Duration::from_millis(1);
+
+/// The excuse of a driver that is sound, and installed on a machine without its hardware.
+pub const NO_DEVICE: &str = "it offers no device";
 
 /// What every worker is started with.
 pub struct Setup {
@@ -74,7 +78,7 @@ impl Lane {
     pub fn devices(&mut self) -> Result<Result<Vec<DeviceInfo>, String>> {
         let timeout = self.setup.timeout;
         Ok(match self.start()?.receive(timeout) {
-            Ok(Reply::Devices(devices)) if devices.is_empty() => Err("it offers no device".into()),
+            Ok(Reply::Devices(devices)) if devices.is_empty() => Err(NO_DEVICE.into()),
             Ok(Reply::Devices(devices)) => Ok(devices),
             Ok(reply) => bail!("a worker began with {reply:?}"),
             Err(death) => {
@@ -103,7 +107,7 @@ impl Lane {
     pub fn submit(&mut self, job: Job, variation: Rc<Variation>) {
         if let Some(worker) = &mut self.worker {
             if worker.variation.as_ref().is_none_or(|current| !Rc::ptr_eq(current, &variation)) {
-                worker.process.send(&Request::Vary((*variation).clone()));
+                worker.process.send(&Request::Vary((*variation).clone().into()));
                 for (device, dispatch, _) in self.fatal.iter().filter(|(.., with)| Rc::ptr_eq(with, &variation)) {
                     worker.process.send(&Request::Avoid(*device, *dispatch));
                 }
@@ -131,15 +135,20 @@ impl Lane {
             std::thread::sleep(GATHERING);
         }
         let timeout = self.setup.timeout;
+        let mut bytes = BTreeMap::<usize, Vec<u8>>::new();
         let answer = loop {
             match self.start()?.receive(timeout) {
                 Ok(Reply::Devices(_) | Reply::Probed(_) | Reply::Dying(_)) => {}
-                Ok(Reply::Judged(judgement)) => break Answer::Judged(judgement),
+                Ok(Reply::Bytes(region, piece)) => bytes.entry(region).or_default().extend_from_slice(&piece),
+                Ok(Reply::Judged(judgement, hashes)) => {
+                    break Answer::Judged(judgement, hashes.map(|hashes| Outputs { hashes, bytes }));
+                }
                 Ok(Reply::PassedOver) => break Answer::PassedOver,
                 Ok(Reply::Unreadable(error)) => break Answer::Unreadable(error),
                 Err(death) => {
+                    bytes.clear();
                     if let Some(judgement) = self.inquest(death) {
-                        break Answer::Judged(judgement);
+                        break Answer::Judged(judgement, None);
                     }
                 }
             }

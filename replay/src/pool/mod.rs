@@ -16,25 +16,27 @@ use tempfile::TempDir;
 use trace_format::model::DispatchId;
 
 use self::drivers::Driver;
-use self::lane::{Lane, Setup};
+use self::lane::{Lane, NO_DEVICE, Setup};
 use crate::analysis::device::DeviceInfo;
+use crate::analysis::variation::Variation;
 use crate::analysis::verdict::Judgement;
 use crate::os;
 use crate::worker::probe::Probed;
-use crate::worker::protocol::{Job, Request, Variation};
+use crate::worker::protocol::{Job, Outputs, Request, Wanted};
 
 /// A device that a worker can replay on.
 #[derive(Clone)]
 pub struct Device {
     pub info: Rc<DeviceInfo>,
-    /// What results call it.
+    /// What results call it. No two devices of a pool have the same.
     pub label: Rc<str>,
     lane: usize,
     position: usize,
 }
 
 pub enum Answer {
-    Judged(Judgement),
+    /// With the outputs, if it ran to its end.
+    Judged(Judgement, Option<Outputs>),
     /// The dispatch was rejected when it was recorded, and was not asked for by number.
     PassedOver,
     /// The part of the trace that it needs cannot be read.
@@ -83,14 +85,20 @@ impl Pool {
             }
         }
         for lane in self.offers.len()..self.lanes.len() {
-            let device = |(position, info): (usize, DeviceInfo)| Device {
-                label: info.to_string().into(),
-                info: info.into(),
-                lane,
-                position,
-            };
-            self.offers
-                .push(self.lanes[lane].devices()?.map(|devices| devices.into_iter().enumerate().map(device).collect()));
+            let offer = self.lanes[lane].devices()?.map(|infos| {
+                let mut devices = Vec::<Device>::new();
+                for (position, info) in infos.into_iter().enumerate() {
+                    let name = info.to_string();
+                    let label =
+                        match self.known().chain(&devices).filter(|other| other.info.to_string() == name).count() {
+                            0 => name,
+                            twins => format!("{name} #{}", twins + 1),
+                        };
+                    devices.push(Device { label: label.into(), info: info.into(), lane, position });
+                }
+                devices
+            });
+            self.offers.push(offer);
         }
         let offers = drivers.iter().filter_map(|driver| {
             let (_, offer) = self.lanes.iter().zip(&self.offers).find(|(lane, _)| lane.driver == *driver)?;
@@ -103,6 +111,18 @@ impl Pool {
         Ok(devices.concat())
     }
 
+    /// The drivers that failed to start, each with the reason.
+    pub fn broken(&self) -> impl Iterator<Item = String> {
+        let reasons =
+            self.lanes.iter().zip(&self.offers).filter_map(|(lane, offer)| Some((lane, offer.as_ref().err()?)));
+        reasons.filter(|(_, reason)| *reason != NO_DEVICE).map(|(lane, reason)| format!("{}: {reason}", lane.driver))
+    }
+
+    /// A private folder that the workers can read, and that goes with the pool.
+    pub fn scratch(&self) -> &Path {
+        &self.setup.scratch
+    }
+
     /// Every device that has been found so far.
     pub fn known(&self) -> impl Iterator<Item = &Device> {
         self.offers.iter().flatten().flatten()
@@ -113,8 +133,15 @@ impl Pool {
         self.lanes.iter_mut().for_each(Lane::rest);
     }
 
-    pub fn submit(&mut self, device: &Device, dispatch: DispatchId, even_if_rejected: bool, variation: &Rc<Variation>) {
-        let job = Job { dispatch, device: device.position, even_if_rejected, second_try: false };
+    pub fn submit(
+        &mut self,
+        device: &Device,
+        dispatch: DispatchId,
+        even_if_rejected: bool,
+        wanted: Wanted,
+        variation: &Rc<Variation>,
+    ) {
+        let job = Job { dispatch, device: device.position, even_if_rejected, second_try: false, wanted };
         self.lanes[device.lane].submit(job, variation.clone());
     }
 
@@ -132,10 +159,16 @@ impl Pool {
     }
 
     /// Runs one dispatch now, whatever is waiting.
-    pub fn run(&mut self, device: &Device, dispatch: DispatchId, variation: &Rc<Variation>) -> Result<Answer> {
+    pub fn run(
+        &mut self,
+        device: &Device,
+        dispatch: DispatchId,
+        wanted: Wanted,
+        variation: &Rc<Variation>,
+    ) -> Result<Answer> {
         let lane = &mut self.side_lanes[device.lane];
         lane.submit(
-            Job { dispatch, device: device.position, even_if_rejected: true, second_try: false },
+            Job { dispatch, device: device.position, even_if_rejected: true, second_try: false, wanted },
             variation.clone(),
         );
         lane.answer()

@@ -27,6 +27,11 @@ pub fn safe(text: &str) -> Cow<'_, str> {
     text.chars().map(escaped).collect()
 }
 
+/// A number with its noun, as in `1 dispatch` or `2 dispatches`.
+pub fn counted(count: u64, one: &str, several: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { several })
+}
+
 /// One line on standard error.
 pub fn notice(message: impl Display) {
     let _ = BARS.suspend(|| writeln!(io::stderr(), "clreplay: {}", safe(&message.to_string())));

@@ -13,6 +13,7 @@ use super::bench::Bench;
 use super::cl::{Batch, Context, Queue, Shared, Storage};
 use super::failure::{Attempt, unsupported};
 use super::memory::{self, Block, Blocks, Known};
+use super::protocol::Outputs;
 use crate::analysis::compare::{Comparison, Difference, Side};
 use crate::analysis::launch::Launch;
 use crate::analysis::layout::{self, Extent, Limits};
@@ -43,8 +44,7 @@ pub struct Upload {
 /// The arena after the kernel, with pointers as they were recorded.
 #[derive(Default)]
 pub struct Measurement {
-    /// Padding, such as the fourth lane of three, is hashed as it was recorded.
-    pub hashes: Vec<Hash>,
+    pub outputs: Outputs,
     pub differences: Vec<Difference>,
 }
 
@@ -134,10 +134,19 @@ impl<'a> Arena<'a> {
     }
 
     /// Writes the chunks of `pre` that the device does not hold already. `kernels_run` counts the context's.
-    pub fn upload(&self, batch: &mut Batch<'a>, pre: &[Contents], kernels_run: u64) -> Attempt<Upload> {
+    pub fn upload(&self, bench: &Bench, batch: &mut Batch<'a>, pre: &[Contents], kernels_run: u64) -> Attempt<Upload> {
         let mut upload = Upload::default();
         for ((position, region, block), contents) in self.regions().zip(pre) {
             let known = block.take_known(&range(region));
+            if let Some(given) = bench.variation.contents(self.trace, self.launch, position, contents)? {
+                let mut bytes = Cow::from(given);
+                if !matches!(block.storage, Storage::Image(..)) {
+                    let holder = Holder::of_region(self.launch, position);
+                    upload.relocations.extend(Relocation::of(holder, &self.to_live.apply(&mut bytes)));
+                }
+                batch.write(&block.storage, block.extent.place(region.offset), bytes)?;
+                continue;
+            }
             upload.trusted |= known.is_some_and(|known| known.after != kernels_run);
             let held = known.map(|known| known.contents);
             if let Storage::Image(..) = block.storage {
@@ -179,19 +188,19 @@ impl<'a> Arena<'a> {
         })
     }
 
-    /// Compares the arena with `post`. `small` is what [`Arena::read_small`] gave.
+    /// Compares the arena with the recorded post or, without one, hashes it. `small` is what [`Arena::read_small`] gave.
     pub fn measure(
         &self,
         bench: &Bench,
         queue: &Queue,
         small: Vec<Vec<u8>>,
-        post: &[Contents],
+        pre: &[Contents],
         kernels_run: u64,
         describe: bool,
     ) -> Attempt<Measurement> {
         let mut measurement = Measurement::default();
-        let mut small = small.into_iter();
-        for ((position, region, block), expected) in self.regions().zip(post) {
+        let (mut small, post) = (small.into_iter(), self.launch.reference().ok());
+        for ((position, region, block), expected) in self.regions().zip(post.unwrap_or(pre)) {
             let mut look = |mut bytes: Cow<[u8]>| -> Attempt<()> {
                 let is_image = matches!(block.storage, Storage::Image(..));
                 let has_pointers = !is_image && !self.to_recorded.apply(&mut bytes).is_empty();
@@ -205,7 +214,7 @@ impl<'a> Arena<'a> {
                     if comparison.settle_padding(position, expected, &mut bytes)? {
                         hash = Hash::of(&bytes);
                     }
-                    if describe || !tolerance.is_exact() {
+                    if post.is_some() && (describe || !tolerance.is_exact()) {
                         measurement.differences.extend(comparison.region(
                             position,
                             expected,
@@ -214,7 +223,10 @@ impl<'a> Arena<'a> {
                         )?);
                     }
                 }
-                measurement.hashes.push(hash);
+                if bench.wanted.bytes && hash != expected.hash {
+                    measurement.outputs.bytes.insert(position, bytes.into_owned());
+                }
+                measurement.outputs.hashes.push(hash);
                 Ok(())
             };
             let offset = block.extent.place(region.offset);

@@ -11,10 +11,11 @@ use super::beacon::Beacon;
 use super::cl;
 use super::printout::Printout;
 use super::probe::Probes;
-use super::protocol::Variation;
+use super::protocol::Wanted;
 use crate::analysis::device::{DeviceInfo, Likeness};
 use crate::analysis::launch::Launch;
 use crate::analysis::support::Features;
+use crate::analysis::variation::Variation;
 
 pub struct Bench<'a> {
     pub trace: &'a Trace,
@@ -26,6 +27,8 @@ pub struct Bench<'a> {
     pub features: Features,
     pub is_pocl: bool,
     pub variation: Variation,
+    /// By the job at hand.
+    pub wanted: Wanted,
     pub probes: Probes,
     likeness: RefCell<FxHashMap<Id<Device>, Likeness>>,
 }
@@ -49,6 +52,7 @@ impl<'a> Bench<'a> {
             is_pocl: features.info.is_pocl(),
             features,
             variation,
+            wanted: Wanted::VERDICT,
             probes: Probes::default(),
             likeness: RefCell::default(),
         }

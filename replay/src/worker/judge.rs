@@ -2,11 +2,11 @@
 
 use rustc_hash::FxHashSet;
 use trace_format::model::{Function, HiddenState, Id};
-use trace_format::{Contents, State};
+use trace_format::{Contents, Hash, State};
 
 use super::bench::Bench;
 use super::failure::Attempt;
-use super::protocol::Job;
+use super::protocol::{Job, Outputs};
 use super::session::{Care, IsFatal, Run, Session};
 use crate::analysis::launch::Launch;
 use crate::analysis::verdict::{Judgement, Verdict};
@@ -28,58 +28,106 @@ impl<'a> Judge<'a> {
     }
 
     /// `None` for a rejected dispatch that was not asked for by number.
-    pub fn judge(&mut self, job: &Job, is_fatal: IsFatal) -> Attempt<Option<Judgement>> {
+    pub fn judge(&mut self, job: &Job, is_fatal: IsFatal) -> Attempt<Option<(Judgement, Outputs)>> {
+        self.bench.wanted = job.wanted;
         let trace = self.bench.trace;
         let dispatch = trace.dispatch(job.dispatch)?.ok_or_else(|| damaged("it changed during the replay"))?;
-        let launch = Launch::new(trace, dispatch)?;
+        let launch = self.bench.variation.launch(trace, dispatch)?;
         if matches!(launch.recorded.state, State::Rejected(_)) && !job.even_if_rejected {
             return Ok(None);
         }
         launch.inputs().map_err(|reason| Verdict::NoInputs.because(reason))?;
-        let care = if job.second_try { Care::Thorough } else { Care::Quick };
+        // Without a reference, nothing would show that the memory which a context keeps is spoilt.
+        let care = if job.second_try || launch.reference().is_err() { Care::Thorough } else { Care::Quick };
         let first = run(&mut self.main, &self.bench, &launch, care, is_fatal)?;
         let printed = first.printed.clone();
-        let judgement = match launch.reference() {
-            Err(reason) => Judgement {
-                ran_first: first.ran_first,
+        let (mut shown, mut variance) = match launch.reference() {
+            Ok(post) if !agrees(&first, post) => self.confirm(&launch, post, first, is_fatal)?,
+            Ok(_) | Err(_) => (first, None),
+        };
+        if job.wanted.runs > 1 {
+            variance = self.repeat(&launch, &mut shown, job.wanted.runs, is_fatal)?.or(variance);
+        }
+        let outputs = Outputs {
+            hashes: shown.measurement.outputs.hashes.clone(),
+            bytes: std::mem::take(&mut shown.measurement.outputs.bytes),
+        };
+        let judgement = match (launch.reference(), variance) {
+            (Ok(post), _) if agrees(&shown, post) => agreement(&self.bench, &launch, shown)?,
+            (Ok(_), _) if shown.unordered => mismatch(
+                shown,
+                Verdict::NoReference
+                    .because("the results differ, but several work-items used its pipes, in an order that is free"),
+            ),
+            (_, Some(variance)) if !shown.unordered => mismatch(shown, Verdict::Varies.because(variance)),
+            (Ok(_), _) => {
+                let reason = (job.wanted.runs > 1).then(|| format!("all {} runs gave this result", job.wanted.runs));
+                mismatch(shown, Judgement { reason, ..Verdict::Differs.into() })
+            }
+            (Err(reason), _) => Judgement {
+                ran_first: shown.ran_first,
                 ..Verdict::NoReference.because(format!("it ran to its end, but {reason}"))
             },
-            Ok(post) if agrees(&first, post) => agreement(&self.bench, &launch, first)?,
-            Ok(post) => self.confirm(&launch, post, first, is_fatal)?,
         };
-        Ok(Some(Judgement { printed, ..judgement }))
+        Ok(Some((Judgement { printed, ..judgement }, outputs)))
     }
 
-    /// A stray write can spoil the memory that a context keeps, so one mismatch proves nothing.
-    fn confirm(&mut self, launch: &Launch, post: &[Contents], mut first: Run, is_fatal: IsFatal) -> Attempt<Judgement> {
+    /// A stray write can spoil the memory that a context keeps, so one mismatch proves nothing. Gives the run to
+    /// show, and how the runs varied.
+    fn confirm(
+        &mut self,
+        launch: &Launch,
+        post: &[Contents],
+        mut first: Run,
+        is_fatal: IsFatal,
+    ) -> Attempt<(Run, Option<String>)> {
         if launch.dispatch().target.is_none_or(|target| self.confirmed.insert(target.function)) {
             self.witness = None;
         }
         let second = run(&mut self.witness, &self.bench, launch, Care::Thorough, is_fatal)?;
         let ran_first = std::mem::take(&mut first.ran_first);
-        if first.measurement.hashes != second.measurement.hashes && !first.sure {
+        if hashes(&first) != hashes(&second) && !first.sure {
             self.main = None;
             first = run(&mut self.main, &self.bench, launch, Care::Thorough, is_fatal)?;
         }
-        let varies = first.measurement.hashes != second.measurement.hashes;
+        let varies = hashes(&first) != hashes(&second);
         let mut shown = if varies && agrees(&second, post) { first } else { second };
         if shown.ran_first.is_empty() {
             shown.ran_first = ran_first;
         }
-        if agrees(&shown, post) {
-            return agreement(&self.bench, launch, shown);
-        }
-        let judgement = if shown.unordered {
-            Verdict::NoReference
-                .because("the results differ, but several work-items used its pipes, in an order that is free")
-        } else if varies {
-            Verdict::Varies.because("two runs from the same inputs gave different results")
-        } else {
-            Verdict::Differs.into()
-        };
-        let Run { measurement, relocations, ran_first, on_guess, .. } = shown;
-        Ok(Judgement { differences: measurement.differences, relocations, ran_first, on_guess, ..judgement })
+        Ok((shown, varies.then(|| "two runs from the same inputs gave different results".into())))
     }
+
+    /// Makes the runs after `shown`, and puts in its place the first that does worse. Says how they varied.
+    fn repeat(&mut self, launch: &Launch, shown: &mut Run, runs: u32, is_fatal: IsFatal) -> Attempt<Option<String>> {
+        let is_good = |run: &Run| launch.reference().is_ok_and(|post| agrees(run, post));
+        let rank = |run: &Run| (!is_good(run), !run.measurement.differences.is_empty());
+        let (mut results, mut good) = (FxHashSet::from_iter([hashes(shown).to_vec()]), u32::from(is_good(shown)));
+        for _ in 1..runs {
+            let mut next = run(&mut self.main, &self.bench, launch, Care::Quick, is_fatal)?;
+            if !next.sure && !results.contains(hashes(&next)) {
+                next = run(&mut self.main, &self.bench, launch, Care::Thorough, is_fatal)?;
+            }
+            results.insert(hashes(&next).to_vec());
+            good += u32::from(is_good(&next));
+            if rank(&next) > rank(shown) {
+                *shown = next;
+            }
+        }
+        let agreed = if good > 0 { format!("; {good} agreed with the recording") } else { String::new() };
+        let distinct = results.len();
+        Ok((distinct > 1)
+            .then(|| format!("{runs} runs from the same inputs gave {distinct} different results{agreed}")))
+    }
+}
+
+fn hashes(run: &Run) -> &[Hash] {
+    &run.measurement.outputs.hashes
+}
+
+fn mismatch(run: Run, judgement: Judgement) -> Judgement {
+    let Run { measurement, relocations, ran_first, on_guess, .. } = run;
+    Judgement { differences: measurement.differences, relocations, ran_first, on_guess, ..judgement }
 }
 
 fn run(slot: &mut Option<Session>, bench: &Bench, launch: &Launch, care: Care, is_fatal: IsFatal) -> Attempt<Run> {
@@ -92,7 +140,7 @@ fn run(slot: &mut Option<Session>, bench: &Bench, launch: &Launch, care: Care, i
 }
 
 fn agrees(run: &Run, post: &[Contents]) -> bool {
-    run.measurement.is_tolerated() || run.measurement.hashes.iter().eq(post.iter().map(|contents| &contents.hash))
+    run.measurement.is_tolerated() || hashes(run).iter().eq(post.iter().map(|contents| &contents.hash))
 }
 
 /// The verdict covers memory, so it names whatever else the kernel may have done.
@@ -110,7 +158,7 @@ fn agreement(bench: &Bench, launch: &Launch, run: Run) -> Attempt<Judgement> {
         Verdict::NoReference
             .because(format!("its memory agrees, but the packets that it writes to {pipe} cannot be recorded"))
     } else if dispatch.arena.is_empty() {
-        let is_varied = bench.variation != bench.variation.unvaried() || bench.is_elsewhere(launch)?;
+        let is_varied = !bench.variation.is_none() || bench.is_elsewhere(launch)?;
         let verdict = if is_varied { Verdict::NoReference } else { Verdict::Identical };
         let rest = unseen.map_or(", so nothing was compared".into(), |unseen| format!(", and {unseen}"));
         verdict.because(format!("it ran to its end, but it reaches no memory{rest}"))

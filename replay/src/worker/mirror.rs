@@ -6,12 +6,11 @@ use std::{env, fs};
 
 use path_clean::PathClean;
 use trace_format::Trace;
-use trace_format::model::{Compilation, Includes};
-use trace_format::opencl::options;
+use trace_format::model::Compilation;
 
 use super::failure::{Attempt, Failure};
 use crate::analysis::damaged;
-use crate::analysis::includes::Redirection;
+use crate::analysis::includes::{self, Redirection};
 use crate::analysis::verdict::Verdict;
 use crate::os::{self, path_from_bytes};
 
@@ -43,25 +42,19 @@ pub fn enter<'a>(
     compilation: &'a Compilation,
     overlay: Option<&Overlay>,
 ) -> Attempt<Redirection<'a>> {
-    let Includes { working_directory, files, .. } = &compilation.includes;
+    let (files, searched) = (&compilation.includes.files, includes::searched(compilation));
     let redirection = Redirection::new(root, files.iter().map(|file| &*file.path));
     let mirrored = |path: &Path| -> Attempt<PathBuf> {
         Ok(redirection
             .mirrored(path)
             .ok_or_else(|| damaged(format!("the header path {path:?} is not absolute and normal")))?)
     };
-    let recorded_directory = path_from_bytes(if working_directory.is_empty() { b"/" } else { working_directory });
-    let directory = mirrored(recorded_directory)?;
+    let directory = mirrored(searched.last().expect("the working directory is always searched"))?;
     fs::create_dir_all(&directory).map_err(cannot_copy)?;
-    let given = options::values(&compilation.options, "-I").into_iter().map(options::unquoted);
-    let searched: Vec<_> = given
-        .map(|folder| recorded_directory.join(path_from_bytes(&folder)))
-        .chain([recorded_directory.into()])
-        .collect();
     for file in files {
         let recorded = path_from_bytes(&file.path).clean();
-        let mut names = searched.iter().filter_map(|folder| recorded.strip_prefix(folder.clean()).ok());
-        let text = match overlay.and_then(|overlay| names.find_map(|name| overlay.stand_in(name))) {
+        let mut names = includes::names_of(file, &searched).into_iter();
+        let text = match overlay.and_then(|overlay| names.find_map(|name| overlay.stand_in(&name))) {
             Some(text) => text,
             None => redirection.source(&trace.read(&file.text)?),
         };

@@ -28,11 +28,14 @@ use self::bench::Bench;
 use self::failure::Failure;
 use self::judge::Judge;
 use self::printout::Printout;
-use self::protocol::{Reply, Request, Variation};
+use self::protocol::{Reply, Request};
+use crate::analysis::variation::Variation;
 use crate::os;
 
 /// The hidden command that starts a worker.
 pub const COMMAND: &str = "internal-worker";
+/// A region may be larger than any message.
+const PIECE: usize = 1 << 20;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -68,7 +71,7 @@ pub fn serve(options: &Options) -> Result<()> {
         let job = match request {
             Request::Run(job) => job,
             Request::Vary(next) => {
-                variation = next;
+                variation = *next;
                 fatal.clear();
                 judges.fill_with(|| None);
                 continue;
@@ -93,8 +96,13 @@ pub fn serve(options: &Options) -> Result<()> {
         beacon.enter(Stage::Preparing, job.dispatch);
         let reply = match judge.judge(&job, &|dispatch| fatal.contains(&(job.device, dispatch))) {
             Ok(None) => Reply::PassedOver,
-            Ok(Some(judgement)) => Reply::Judged(judgement),
-            Err(Failure::Verdict(judgement)) => Reply::Judged(*judgement),
+            Ok(Some((judgement, outputs))) => {
+                for (region, bytes) in outputs.bytes {
+                    bytes.chunks(PIECE).try_for_each(|piece| send(&Reply::Bytes(region, piece.to_vec().into())))?;
+                }
+                Reply::Judged(judgement, Some(outputs.hashes))
+            }
+            Err(Failure::Verdict(judgement)) => Reply::Judged(*judgement, None),
             Err(Failure::Unreadable(error)) => Reply::Unreadable(error.to_string()),
             Err(Failure::DeviceLost(reason)) => {
                 send(&Reply::Dying(reason))?;

@@ -9,13 +9,13 @@ use super::bench::Bench;
 use super::cl::Context;
 use super::failure::Failure;
 use super::programs::Programs;
-use super::protocol::{Edit, Variation};
 use crate::analysis::argument::Argument;
 use crate::analysis::device::DeviceInfo;
 use crate::analysis::element::ElementType;
 use crate::analysis::launch::Launch;
 use crate::analysis::recipe;
 use crate::analysis::typedefs::{self, Typedef};
+use crate::analysis::variation::{Edit, Variation};
 
 /// `None` where this compiler cannot say, and `Some(None)` for a type that is not made of one scalar.
 pub type Probed = Option<Option<ElementType>>;
@@ -52,11 +52,14 @@ impl Bench<'_> {
         let unit = recipe::unit_of(trace, &recipe::steps(trace, function.recipe).ok()?, &function.name).ok()??;
         let Recipe::Source(source) = *trace.get(unit).ok()? else { return None };
         let text = typedef.question(&trace.read(&source).ok()?, &DeviceInfo::recorded(trace, launch.device?).ok()?);
-        let variation =
-            Variation { source: Some(Edit { name: "probe".into(), text, folder: None }), ..Variation::default() };
+        let variation = Variation {
+            source: Some(Edit { name: "probe".into(), text, folder: None }),
+            programs: vec![function.recipe],
+            ..Variation::default()
+        };
         let bench = Bench::new(trace, self.folder, self.beacon, self.printout, self.device, variation);
         let context = Context::new(self.device, false).ok()?;
-        match Programs::default().entry(&bench, &context, launch, function, true) {
+        match Programs::default().entry(&bench, &context, launch, function) {
             Err(Failure::Verdict(judgement)) => judgement.log,
             Ok(_) | Err(Failure::Unreadable(_) | Failure::DeviceLost(_)) => None,
         }

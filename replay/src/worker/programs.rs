@@ -13,6 +13,7 @@ use super::bench::Bench;
 use super::cl::{self, Context, Kernel, Program};
 use super::failure::{Attempt, Failure, unsupported};
 use super::mirror::{self, Overlay};
+use crate::analysis::build_options::{OptionEdit, StepKind};
 use crate::analysis::damaged;
 use crate::analysis::device::{DeviceInfo, Likeness};
 use crate::analysis::includes::Redirection;
@@ -31,7 +32,7 @@ type Key = (Id<Recipe>, Option<Id<Recipe>>);
 pub struct Programs {
     /// Failures are kept too: a build that failed once is not tried for each dispatch.
     built: FxHashMap<Key, Result<Rc<Program>, Judgement>>,
-    entries: FxHashMap<(Id<Recipe>, bool), FxHashMap<String, Entry>>,
+    entries: FxHashMap<Id<Recipe>, FxHashMap<String, Entry>>,
 }
 
 /// A kernel function of a built program.
@@ -57,7 +58,7 @@ impl Programs {
     /// The next use builds it again, with its variables as new.
     pub fn forget(&mut self, build: Id<Recipe>) {
         self.built.retain(|(recipe, _), _| *recipe != build);
-        self.entries.retain(|(recipe, _), _| *recipe != build);
+        self.entries.remove(&build);
     }
 
     pub fn entry(
@@ -66,9 +67,10 @@ impl Programs {
         context: &Context,
         launch: &Launch,
         function: &Function,
-        edited: bool,
     ) -> Attempt<&mut Entry> {
-        let entries = self.entries.entry((function.recipe, edited)).or_default();
+        let is_varied = bench.variation.edits(function.recipe);
+        let edited = is_varied && bench.variation.source.is_some();
+        let entries = self.entries.entry(function.recipe).or_default();
         if !entries.contains_key(&function.name) {
             bench.beacon.go_on(Stage::Building);
             let key = (function.recipe, edited.then(|| edited_unit(bench, function)).transpose()?);
@@ -90,7 +92,7 @@ impl Programs {
                 }
                 _ => Failure::from(error),
             })?;
-            if edited {
+            if is_varied {
                 check_parameters(&kernel, launch)?;
             }
             entries.insert(function.name.clone(), Entry { program, kernel, ranges: FxHashSet::default() });
@@ -124,13 +126,15 @@ fn check_parameters(kernel: &Kernel, launch: &Launch) -> Attempt<()> {
 fn build(bench: &Bench, context: &Context, launch: &Launch, (recipe, edited): Key) -> Attempt<Program> {
     let recorded = if bench.is_elsewhere(launch)? { launch.device } else { None };
     let elsewhere = recorded.map(|device| DeviceInfo::recorded(bench.trace, device)).transpose()?;
-    Builder { bench, context, edited, elsewhere }.make(recipe, 0)
+    let options = if bench.variation.edits(recipe) { bench.variation.options.clone() } else { OptionEdit::default() };
+    Builder { bench, context, edited, options, elsewhere }.make(recipe, 0)
 }
 
 struct Builder<'a> {
     bench: &'a Bench<'a>,
     context: &'a Context,
     edited: Option<Id<Recipe>>,
+    options: OptionEdit,
     /// The recorded device, if this is another.
     elsewhere: Option<DeviceInfo>,
 }
@@ -149,7 +153,10 @@ impl Builder<'_> {
         let (trace, context, info) = (self.bench.trace, self.context, &self.bench.features.info);
         let failed = |error: cl::Error| Failure::from(Verdict::BuildFailed.because(error.to_string()));
         match &*trace.get(id)? {
-            _ if self.edited == Some(id) => self.compile(id, &bare(id), depth > 0, depth),
+            _ if self.edited == Some(id) => self.compile(id, &recipe::bare(id), depth > 0, depth),
+            Recipe::BuiltIn(_) if !self.options.is_empty() => {
+                Err(unsupported("a built-in kernel has no build options"))
+            }
             Recipe::Source(text) => context.program_from_source(&trace.read(text)?).map_err(failed),
             Recipe::Il(_) if info.device.text(CL_DEVICE_IL_VERSION).trim().is_empty() => {
                 Err(unsupported("the program is SPIR-V, and the device takes no IL"))
@@ -173,9 +180,13 @@ impl Builder<'_> {
             Recipe::Compile(compilation) => self.compile(id, compilation, true, depth),
             Recipe::Link { inputs, options } => {
                 let inputs: Vec<_> = inputs.iter().map(|&input| self.make(input, depth + 1)).try_collect()?;
-                self.link(&inputs, options)
+                self.link(&inputs, &self.options_for(options, StepKind::Link))
             }
         }
+    }
+
+    fn options_for(&self, recorded: &[u8], step: StepKind) -> Vec<u8> {
+        self.options.apply(recorded, step, self.elsewhere.as_ref().map(|_| &self.bench.features.info))
     }
 
     fn link(&self, inputs: &[Program], options: &[u8]) -> Attempt<Program> {
@@ -184,7 +195,7 @@ impl Builder<'_> {
             .map_err(|(error, log)| self.failure(error, options, &log, &[]))
     }
 
-    /// A binary is used on the very device that it was made for, unless its source is being edited.
+    /// A binary is used on the very device that it was made for, unless its source or options are being edited.
     fn start<'b>(&self, binaries: &'b [Binary]) -> Attempt<Start<'b>> {
         let trace = self.bench.trace;
         let mut nearest = (Likeness::Other, None);
@@ -202,6 +213,11 @@ impl Builder<'_> {
             }
         }
         match (nearest, origins.min()) {
+            (_, Some(origin)) if !self.options.is_empty() => Ok(Start::Origin(origin)),
+            (_, None) if !self.options.is_empty() => Err(unsupported(
+                "the program was loaded as a binary, which other options cannot change; \
+                 clear the program's kernel cache and record again",
+            )),
             ((Likeness::Same, Some(binary)), _) | ((_, Some(binary)), None) => Ok(Start::Binary(binary)),
             (_, Some(origin)) => Ok(Start::Origin(origin)),
             ((_, None), None) => Err(unsupported(
@@ -227,6 +243,8 @@ impl Builder<'_> {
         let root = self.bench.folder.join(format!("headers{id}"));
         let beside = edit.and_then(|edit| edit.folder.as_deref());
         let overlay = beside.map(|folder| Overlay::new(folder, self.bench.folder.join("edit"))).transpose()?;
+        let options = self.options_for(&compilation.options, StepKind::Compile);
+        let compilation = &Compilation { options, ..compilation.clone() };
         let redirection = mirror::enter(trace, &root, compilation, overlay.as_ref())?;
         let mut options = redirection.options(&compilation.options);
         if let Some(overlay) = &overlay {
@@ -281,16 +299,5 @@ impl Builder<'_> {
             None => Verdict::BuildFailed.because(error.to_string()),
         };
         judgement.with_log(log).into()
-    }
-}
-
-/// The compilation of an edit that replaces a step which needed none, such as a linked binary.
-fn bare(input: Id<Recipe>) -> Compilation {
-    Compilation {
-        input,
-        options: Vec::new(),
-        constants: Vec::new(),
-        embedded: Vec::new(),
-        includes: Default::default(),
     }
 }

@@ -1,51 +1,20 @@
 //! What a worker and its parent say to each other. Jobs are sent ahead, and answered in order.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read};
-use std::path::PathBuf;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+use trace_format::Hash;
 use trace_format::model::DispatchId;
 
 use super::probe::Probed;
-use crate::analysis::compare::Criteria;
 use crate::analysis::device::DeviceInfo;
+use crate::analysis::variation::Variation;
 use crate::analysis::verdict::Judgement;
 
 const HEADER: usize = size_of::<u32>();
-
-/// How a replay departs from the recording.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Variation {
-    pub source: Option<Edit>,
-    pub criteria: Criteria,
-}
-
-impl Variation {
-    /// The run as it was recorded, judged in the same way.
-    pub fn unvaried(&self) -> Self {
-        Self { criteria: self.criteria.clone(), ..Self::default() }
-    }
-}
-
-/// A replacement for the source that holds the kernel.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Edit {
-    /// What the compiler's messages call it, on one line.
-    pub name: String,
-    pub text: Vec<u8>,
-    /// Headers here take the place of recorded ones.
-    pub folder: Option<PathBuf>,
-}
-
-impl Edit {
-    /// The text, for a compiler that would otherwise name a temporary file of its own.
-    pub fn named_text(&self) -> Vec<u8> {
-        // Intel's compiler takes no escapes here, so quotes, backslashes and trigraphs have to go.
-        let name = self.name.replace(['"', '\\', '?'], "_");
-        [format!("#line 1 \"{name}\"\n").as_bytes(), &self.text].concat()
-    }
-}
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Job {
@@ -56,13 +25,36 @@ pub struct Job {
     pub even_if_rejected: bool,
     /// It has killed a worker before: leave nothing out of its hidden state.
     pub second_try: bool,
+    pub wanted: Wanted,
+}
+
+/// What a job asks for beside a verdict. Unlike a [`Variation`], changing it costs no build.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Wanted {
+    /// How often to run it, each time from the same inputs.
+    pub runs: u32,
+    /// Whether to send [`Outputs::bytes`].
+    pub bytes: bool,
+}
+
+impl Wanted {
+    pub const VERDICT: Self = Self { runs: 1, bytes: false };
+}
+
+/// The arena after a run, to compare with another run's or to keep.
+#[derive(Clone, Debug, Default)]
+pub struct Outputs {
+    /// One for each region. Padding, such as the fourth lane of three, is hashed as it was recorded.
+    pub hashes: Vec<Hash>,
+    /// If they were wanted, the regions that differ from the recorded post or, without one, from the pre.
+    pub bytes: BTreeMap<usize, Vec<u8>>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
     Run(Job),
     /// For the jobs that follow.
-    Vary(Variation),
+    Vary(Box<Variation>),
     /// This dispatch kills the worker on this device, so it is not to be run for the sake of later ones.
     Avoid(usize, DispatchId),
     /// Asks what the typedef of one argument stands for.
@@ -77,7 +69,10 @@ pub enum Request {
 pub enum Reply {
     /// The first reply.
     Devices(Vec<DeviceInfo>),
-    Judged(Judgement),
+    /// The next piece of a region of [`Outputs::bytes`], for the judgement that follows.
+    Bytes(usize, ByteBuf),
+    /// With [`Outputs::hashes`], if it ran to its end.
+    Judged(Judgement, Option<Vec<Hash>>),
     Probed(Probed),
     /// The dispatch was rejected when it was recorded.
     PassedOver,

@@ -13,7 +13,7 @@ use super::arena::{Arena, Measurement};
 use super::arguments::{Binder, Lasting};
 use super::beacon::Stage;
 use super::bench::Bench;
-use super::cl::{self, Context, Queue};
+use super::cl::{self, Context, Kernel, Queue};
 use super::failure::{Attempt, Failure, unsupported};
 use super::memory::Blocks;
 use super::programs::Programs;
@@ -87,7 +87,7 @@ impl Session {
     /// Runs a dispatch from its recorded inputs, after those that make its hidden state.
     pub fn run(&mut self, bench: &Bench, launch: &Launch, care: Care, is_fatal: IsFatal) -> Attempt<Run> {
         let effort = if care == Care::Quick { Effort::Reported } else { Effort::All };
-        if bench.is_elsewhere(launch)? {
+        if bench.variation.changes_launches() || bench.is_elsewhere(launch)? {
             bench.features.check(launch).map_err(unsupported)?;
         }
         if care == Care::Thorough {
@@ -99,7 +99,7 @@ impl Session {
             rebuilt = self.rebuild(bench, launch, Effort::Reported, is_fatal);
         }
         let ran_first = rebuilt?;
-        let run = self.execute(bench, launch, bench.variation.source.is_some(), Some(care));
+        let run = self.execute(bench, launch, Some(care));
         if care == Care::Thorough {
             self.blocks.free();
         }
@@ -150,17 +150,14 @@ impl Session {
                 HiddenState::Variables { build, .. } => self.programs.forget(build),
             }
         }
-        let recipe = |launch: &Launch| launch.function.as_ref().map(|function| function.recipe);
         let mut ran = Vec::new();
         for id in plan.run {
-            let maker = Launch::new(bench.trace, earlier(id)?)?;
+            let maker = bench.variation.launch(bench.trace, earlier(id)?)?;
             if let State::Rejected(_) = maker.recorded.state {
                 self.ledger.advance(id, &maker.dispatch().hidden, 0);
                 continue;
             }
-            // Kernels of one program share its variables, so they share the edit.
-            let edited = bench.variation.source.is_some() && recipe(&maker) == recipe(launch);
-            self.execute(bench, &maker, edited, None).map_err(|failure| match failure {
+            self.execute(bench, &maker, None).map_err(|failure| match failure {
                 Failure::Verdict(judgement) => {
                     let why = format!("for that one {}", judgement.reason.unwrap_or_default());
                     Judgement { log: judgement.log, ..unbuilt(judgement.verdict, id, &why) }.into()
@@ -173,14 +170,14 @@ impl Session {
     }
 
     /// Runs one dispatch. With no `care` it runs only for its hidden state, and is not measured.
-    fn execute(&mut self, bench: &Bench, launch: &Launch, edited: bool, care: Option<Care>) -> Attempt<Run> {
+    fn execute(&mut self, bench: &Bench, launch: &Launch, care: Option<Care>) -> Attempt<Run> {
         let dispatch = launch.dispatch();
         bench.beacon.enter(Stage::Preparing, dispatch.id);
         let pre = launch.inputs().map_err(|reason| Verdict::NoInputs.because(reason))?;
         let function =
             launch.function.as_ref().ok_or_else(|| Verdict::NoInputs.because("its kernel or queue was not valid"))?;
         let arena = Arena::lay_out(bench, &self.context, &mut self.blocks, launch)?;
-        let entry = self.programs.entry(bench, &self.context, launch, function, edited)?;
+        let entry = self.programs.entry(bench, &self.context, launch, function)?;
         // A kernel remembers pointers to memory that may be freed, and NVIDIA's fails a launch once an SVM
         // argument has been set to a buffer.
         let needs_blank = !arena.to_live.is_empty() || dispatch.args.contains(&Arg::Unset);
@@ -188,7 +185,7 @@ impl Session {
         let kernel = blank.as_ref().unwrap_or(&entry.kernel);
 
         let mut batch = self.queue.batch();
-        let upload = arena.upload(&mut batch, pre, self.kernels_run)?;
+        let upload = arena.upload(bench, &mut batch, pre, self.kernels_run)?;
         // A driver may copy the memory that a view is made from.
         if launch
             .arguments
@@ -206,7 +203,7 @@ impl Session {
         bench.beacon.go_on(if compiles { Stage::Launching } else { Stage::Running });
         // What the driver has said so far is not the kernel's.
         bench.printout.take();
-        let event = batch.launch(kernel, &dispatch.range)?;
+        let event = batch.launch(kernel, &dispatch.range).map_err(|error| refusal(bench, launch, kernel, error))?;
         self.kernels_run += 1;
         self.ledger.advance(dispatch.id, &dispatch.hidden, launch.work_items());
         let lost = |error: cl::Error| Failure::DeviceLost(error.to_string());
@@ -221,8 +218,7 @@ impl Session {
             }
             bench.beacon.go_on(Stage::Running);
         }
-        let post = launch.reference().ok().filter(|_| care.is_some());
-        if post.is_some() {
+        if care.is_some() {
             arena.read_small(&mut batch).map_err(lost)?;
         }
         let small = batch.finish().map_err(lost)?;
@@ -231,8 +227,8 @@ impl Session {
         }
         bench.beacon.go_on(Stage::Comparing);
         let printed = bench.printout.take();
-        let describe = care == Some(Care::Thorough);
-        let measured = post.map(|post| arena.measure(bench, &self.queue, small, post, self.kernels_run, describe));
+        let describe = care == Some(Care::Thorough) || bench.wanted.runs > 1;
+        let measured = care.map(|_| arena.measure(bench, &self.queue, small, pre, self.kernels_run, describe));
         Ok(Run {
             measurement: measured.transpose()?.unwrap_or_default(),
             relocations: [std::mem::take(&mut bound.relocations), upload.relocations].concat(),
@@ -242,5 +238,15 @@ impl Session {
             sure: ready && !upload.trusted,
             unordered: self.ledger.is_unordered(&dispatch.hidden),
         })
+    }
+}
+
+/// A launch that the driver refused, put down to a limit if that explains it.
+fn refusal(bench: &Bench, launch: &Launch, kernel: &Kernel, error: cl::Error) -> Failure {
+    let is_as_recorded = !bench.variation.changes_launches() && !bench.is_elsewhere(launch).unwrap_or(false);
+    let limit = bench.features.explain_launch(&launch.dispatch().range, &kernel.work_group(bench.device));
+    match limit {
+        Some(limit) if !is_as_recorded => unsupported(format!("{limit} ({})", ErrorCode(error.code))),
+        _ => error.into(),
     }
 }

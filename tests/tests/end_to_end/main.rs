@@ -1,5 +1,6 @@
 //! Records the programs of `tests/programs` on real drivers, and replays them. One binary keeps linking short.
 
+mod across;
 mod arguments;
 mod bad_input;
 mod buffers;
@@ -20,9 +21,11 @@ mod processes;
 mod recipes;
 mod recording;
 mod replaying;
+mod saving;
 mod transparency;
 mod unruly;
 mod verdicts;
+mod what_if;
 
 /// A buffer size at which a CPU device's snapshots are staged in stream order.
 const STAGED: usize = 16 << 10;

@@ -53,6 +53,7 @@ fn dispatches_that_are_not_selected_stay_listed(#[values(STAGED, WAITED)] size: 
     let recording = Recording::with(Pocl, &format!("buffers pipeline {size}"), &[("CLINTERCEPT_KERNEL", "1,add#1")]);
     recording.list().has("state", &["not-selected", "complete", "not-selected", "not-selected", "complete"]);
     recording.replay("--kernel 1,4").has("verdict", &["identical"; 2]).exits(0);
+    recording.replay("").has("dispatch", &["1", "4"]).exits(0).says("3 dispatches that were not selected");
     recording.replay("--kernel 2").has("verdict", &["no-inputs"]).exits(3);
 }
 

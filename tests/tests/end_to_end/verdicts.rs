@@ -7,7 +7,7 @@ use rstest::rstest;
 const ADD_N: &str = "\nkernel void k(global int *out) { out[0] += N; }\n";
 
 /// Records a case that builds `source`, with these headers, in a folder that is gone afterwards.
-fn record(driver: Driver, case: &str, source: &str, options: &str, headers: &[(&str, &str)]) -> Recording {
+pub fn record(driver: Driver, case: &str, source: &str, options: &str, headers: &[(&str, &str)]) -> Recording {
     let origin = Sandbox::new(driver);
     origin.write("kernel.cl", source.replace("HERE/", &origin.path("").to_string_lossy()));
     headers.iter().for_each(|(name, text)| origin.write(name, text));

@@ -3,7 +3,9 @@ use std::ptr::{null, null_mut};
 
 use opencl_sys::*;
 use trace_format::model::Parameter;
+use trace_format::opencl::{Properties, WORK_GROUP_PROPERTIES};
 
+use super::Device;
 use super::{Context, Error, Handle, Mem, Queue, Result, Sampler, Shared, c_string, check, list, text};
 
 handle!(Program, clReleaseProgram);
@@ -103,6 +105,12 @@ impl Program {
 }
 
 impl Kernel {
+    pub fn work_group(&self, device: Device) -> Properties {
+        Properties::gather(WORK_GROUP_PROPERTIES, |query| {
+            cl3::kernel::get_kernel_work_group_data(self.0, device.handle, query)
+        })
+    }
+
     /// One for each parameter; `None` where the driver will not say.
     pub fn parameters(&self) -> Result<Vec<Option<Parameter>>> {
         let mut count = 0u32;

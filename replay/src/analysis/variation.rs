@@ -1,0 +1,222 @@
+//! How a replay departs from the recording.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::{fmt, fs};
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use trace_format::model::{Arg, Dispatch, DispatchId, Function, Id, NdRange, Recipe, Sizes};
+use trace_format::{Contents, Result, Trace};
+
+use super::build_options::OptionEdit;
+use super::compare::Criteria;
+use super::launch::Launch;
+
+/// Each part names what it applies to, so a dispatch runs the same way whether it is asked for or only
+/// makes another's hidden state.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Variation {
+    pub source: Option<Edit>,
+    pub options: OptionEdit,
+    /// The builds that `source` and `options` apply to, sorted.
+    pub programs: Vec<Id<Recipe>>,
+    /// New values by argument index.
+    pub arguments: BTreeMap<Id<Function>, Vec<(usize, Value)>>,
+    pub range: RangeEdit,
+    /// The dispatches that `arguments` and `range` apply to.
+    pub dispatches: DispatchSet,
+    /// How results are compared, which is no change to the run.
+    pub criteria: Criteria,
+}
+
+/// A replacement for the source that holds the kernel.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Edit {
+    /// What the compiler's messages call it, on one line.
+    pub name: String,
+    pub text: Vec<u8>,
+    /// Headers here take the place of recorded ones.
+    pub folder: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Value {
+    Arg(Arg),
+    /// A private file with the argument's contents, which may be too large for a message.
+    Contents(PathBuf),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RangeEdit {
+    pub global: Option<Sizes>,
+    pub local: Option<LocalSize>,
+    pub offset: Option<Sizes>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum LocalSize {
+    /// The driver chooses.
+    Auto,
+    Fixed(Sizes),
+}
+
+/// Sorted, disjoint ranges.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct DispatchSet(Vec<RangeInclusive<DispatchId>>);
+
+impl Variation {
+    /// The run as it was recorded, judged in the same way.
+    pub fn unvaried(&self) -> Self {
+        Self { criteria: self.criteria.clone(), ..Self::default() }
+    }
+
+    pub fn is_none(&self) -> bool {
+        !self.changes_programs() && !self.changes_launches()
+    }
+
+    pub fn changes_programs(&self) -> bool {
+        self.source.is_some() || !self.options.is_empty()
+    }
+
+    pub fn changes_launches(&self) -> bool {
+        !self.arguments.is_empty() || self.range != RangeEdit::default()
+    }
+
+    pub fn edits(&self, build: Id<Recipe>) -> bool {
+        self.changes_programs() && self.programs.binary_search(&build).is_ok()
+    }
+
+    fn values(&self, dispatch: &Dispatch) -> &[(usize, Value)] {
+        let target = dispatch.target.filter(|_| self.dispatches.contains(dispatch.id));
+        target.and_then(|target| self.arguments.get(&target.function)).map_or(&[], Vec::as_slice)
+    }
+
+    /// The launch with its new range and arguments. Memory that is set to null stays in the arena, to be compared.
+    pub fn launch(&self, trace: &Trace, dispatch: Dispatch) -> Result<Launch> {
+        let mut launch = Launch::new(trace, dispatch)?;
+        let dispatch = &mut launch.recorded.dispatch;
+        if self.dispatches.contains(dispatch.id) {
+            dispatch.range = self.range.apply(&dispatch.range);
+        }
+        for (index, value) in self.values(dispatch) {
+            if let (Value::Arg(arg), Some(argument)) = (value, launch.arguments.get_mut(*index)) {
+                (dispatch.args[*index], argument.arg) = (arg.clone(), arg.clone());
+            }
+        }
+        Ok(launch)
+    }
+
+    /// What a region of the arena starts with, if that is not `pre`. Arguments that share memory all see the change.
+    pub fn contents(&self, trace: &Trace, launch: &Launch, region: usize, pre: &Contents) -> Result<Option<Vec<u8>>> {
+        let (arena, mut bytes) = (&launch.dispatch().arena, None);
+        let here = arena[region];
+        for (index, value) in self.values(launch.dispatch()) {
+            let (Value::Contents(path), Some(window)) = (value, launch.arguments[*index].window) else { continue };
+            let home = arena[window.region];
+            if home.allocation != here.allocation {
+                continue;
+            }
+            let bytes = match &mut bytes {
+                Some(bytes) => bytes,
+                unread => unread.insert(trace.read(pre)?),
+            };
+            let given = fs::read(path)?;
+            for (row, given) in window.span.rows().zip(given.chunks(window.span.extent[0].max(1) as usize)) {
+                let first = home.offset + row.start;
+                let (start, end) = (first.max(here.offset), (first + given.len() as u64).min(here.offset + here.len));
+                if start < end {
+                    let from = |origin| (start - origin) as usize..(end - origin) as usize;
+                    bytes[from(here.offset)].copy_from_slice(&given[from(first)]);
+                }
+            }
+        }
+        Ok(bytes)
+    }
+}
+
+impl Edit {
+    /// The text, for a compiler that would otherwise name a temporary file of its own.
+    pub fn named_text(&self) -> Vec<u8> {
+        // Intel's compiler takes no escapes here, so quotes, backslashes and trigraphs have to go.
+        let name = self.name.replace(['"', '\\', '?'], "_");
+        [format!("#line 1 \"{name}\"\n").as_bytes(), &self.text].concat()
+    }
+}
+
+impl RangeEdit {
+    pub fn apply(&self, recorded: &NdRange) -> NdRange {
+        let dimensions = self.global.as_ref().map_or(recorded.dimensions, |global| global.len() as u32);
+        let is_needed = |offset: &Sizes| offset.len() as u32 == dimensions || offset.iter().any(|&start| start != 0);
+        NdRange {
+            dimensions,
+            offset: self.offset.clone().or_else(|| recorded.offset.clone().filter(is_needed)),
+            global: self.global.clone().or_else(|| recorded.global.clone()),
+            local: match &self.local {
+                None => recorded.local.clone(),
+                Some(LocalSize::Auto) => None,
+                Some(LocalSize::Fixed(sizes)) => Some(sizes.clone()),
+            },
+        }
+    }
+
+    /// Why the changed range cannot be launched anywhere.
+    pub fn check(&self, recorded: &NdRange) -> std::result::Result<(), String> {
+        let NdRange { global, local, offset, .. } = self.apply(recorded);
+        let global = global.ok_or("it has no global size; give --global")?;
+        for (option, sizes) in [("local", &local), ("offset", &offset)] {
+            if let Some(sizes) = sizes.as_ref().filter(|sizes| sizes.len() != global.len()) {
+                return Err(format!(
+                    "global {} and {option} {} differ in their number of dimensions; give --global and --{option} to match",
+                    Shape(&global),
+                    Shape(sizes)
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Sizes as `64x64`.
+pub struct Shape<'a>(pub &'a [u64]);
+
+impl fmt::Display for Shape<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().format("x").fmt(f)
+    }
+}
+
+impl DispatchSet {
+    /// `id` is higher than all before it.
+    pub fn push(&mut self, id: DispatchId) {
+        match self.0.last_mut() {
+            Some(last) if last.end().0 + 1 == id.0 => *last = *last.start()..=id,
+            _ => self.0.push(id..=id),
+        }
+    }
+
+    pub fn contains(&self, id: DispatchId) -> bool {
+        self.0.get(self.0.partition_point(|range| *range.end() < id)).is_some_and(|range| range.contains(&id))
+    }
+
+    pub fn ranges(&self) -> &[RangeInclusive<DispatchId>] {
+        &self.0
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = DispatchId> {
+        self.0.iter().flat_map(|range| range.start().0..=range.end().0).map(DispatchId)
+    }
+
+    pub fn count(&self) -> u64 {
+        self.0.iter().map(|range| range.end().0 - range.start().0 + 1).sum()
+    }
+}
+
+impl FromIterator<DispatchId> for DispatchSet {
+    fn from_iter<I: IntoIterator<Item = DispatchId>>(ids: I) -> Self {
+        let mut set = Self::default();
+        ids.into_iter().sorted().dedup().for_each(|id| set.push(id));
+        set
+    }
+}

@@ -1,0 +1,154 @@
+//! `--set ARG=VALUE`, checked against what the kernel declares.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use bytesize::ByteSize;
+use rustc_hash::FxHashMap;
+use trace_format::model::Arg;
+
+use super::options::Setting;
+use crate::analysis::argument::{Argument, declaration};
+use crate::analysis::compare::Cast;
+use crate::analysis::element::ElementType;
+use crate::analysis::launch::Launch;
+use crate::analysis::literal;
+use crate::analysis::variation::Value;
+use crate::input::Input;
+use crate::types::Types;
+
+pub struct Settings<'a> {
+    settings: &'a [Setting],
+    types: Types<'a>,
+    scratch: &'a Path,
+    /// The private copy of each file, and its size. A file may be a pipe, or change during the replay.
+    files: FxHashMap<String, (PathBuf, u64)>,
+}
+
+/// What an argument can be given.
+enum Slot {
+    /// By value, with the size that was recorded.
+    Value(Option<usize>),
+    Local,
+    Pointer,
+    Image,
+    Fixed,
+}
+
+impl Slot {
+    fn of(argument: &Argument) -> Self {
+        match &argument.arg {
+            Arg::Value(bytes) => Self::Value(Some(bytes.len())),
+            Arg::Local(_) => Self::Local,
+            Arg::Null | Arg::Buffer(_) | Arg::Svm(_) | Arg::Usm(_) | Arg::SystemSvm { .. } | Arg::Dangling => {
+                Self::Pointer
+            }
+            Arg::Image(_) => Self::Image,
+            Arg::Unset if argument.parameter().is_some_and(|parameter| !parameter.type_name.contains('*')) => {
+                Self::Value(None)
+            }
+            Arg::Unset | Arg::Pipe(_) | Arg::Sampler(_) | Arg::DeviceQueue(_) => Self::Fixed,
+        }
+    }
+}
+
+impl<'a> Settings<'a> {
+    pub fn new(input: &'a Input, settings: &'a [Setting], casts: &'a [Cast], scratch: &'a Path) -> Self {
+        Self { settings, types: Types::new(input, casts), scratch, files: FxHashMap::default() }
+    }
+
+    /// The new values for this launch's kernel, by argument index.
+    pub fn values(&mut self, launch: &Launch) -> Result<Vec<(usize, Value)>> {
+        let mut values = Vec::new();
+        for Setting { argument, value } in self.settings {
+            let argument = Argument::find(&launch.arguments, argument)
+                .map_err(|problem| anyhow!("{problem}; --set applies to every dispatch that --kernel chooses"))?;
+            ensure!(values.iter().all(|(index, _)| *index != argument.index), "{argument} is set twice");
+            values.push((argument.index, self.value(launch, argument, value)?));
+        }
+        Ok(values)
+    }
+
+    /// Memory differs in size from one dispatch to the next.
+    pub fn check(&self, launch: &Launch, values: &[(usize, Value)]) -> Result<()> {
+        for (index, value) in values {
+            let Value::Contents(copy) = value else { continue };
+            let (name, (_, size)) = self.files.iter().find(|(_, (path, _))| path == copy).expect("it was copied here");
+            let argument = launch.arguments.get(*index).context("it has fewer arguments than its kernel")?;
+            check_size(argument, contents_size(argument)?, name, *size)?;
+        }
+        Ok(())
+    }
+
+    fn value(&mut self, launch: &Launch, argument: &Argument, text: &str) -> Result<Value> {
+        let declared = argument.parameter().map_or_else(|| argument.kind().to_owned(), declaration);
+        let misfit = |given: String, advice: &str| anyhow!("{argument} is declared `{declared}`, and {given}{advice}");
+        let is_null = ["null", "nullptr"].contains(&&*text.to_ascii_lowercase());
+        Ok(Value::Arg(match (Slot::of(argument), text.strip_prefix('@').map(str::trim)) {
+            (Slot::Fixed, _) => bail!("{argument} is declared `{declared}`, which cannot be set"),
+            (Slot::Pointer | Slot::Image, Some(name)) => {
+                return self.copy(argument, name, contents_size(argument)?).map(Value::Contents);
+            }
+            (Slot::Pointer, None) if is_null => Arg::Null,
+            (Slot::Pointer, None) => return Err(misfit(literal::describe(text), "; give @FILE or null")),
+            (Slot::Image, None) => return Err(misfit(literal::describe(text), "; give @FILE")),
+            (Slot::Local, _) => {
+                let size = text.parse::<ByteSize>().ok().filter(|size| size.as_u64() > 0 && !text.contains('.'));
+                let advice = || misfit(format!("`{text}` is no size"), "; give its bytes, such as 1024 or 4KiB");
+                Arg::Local(size.ok_or_else(advice)?.as_u64())
+            }
+            (Slot::Value(size), Some(name)) => {
+                let size = size.unwrap_or_else(|| self.types.of_argument(launch, argument.index).size());
+                Arg::Value(fs::read(self.copy(argument, name, size as u64)?)?.into())
+            }
+            (Slot::Value(size), None) => {
+                let element = self.types.of_argument(launch, argument.index);
+                if element == ElementType::BYTE {
+                    let advice =
+                        format!("; give its bytes as @FILE, or name its type with --as {}=TYPE", argument.index);
+                    return Err(misfit("that is no scalar or vector type that is known".into(), &advice));
+                }
+                if let Some(size) = size.filter(|&size| size != element.size()) {
+                    return Err(misfit(format!("it has {size} bytes, which is not one {element}"), "; give @FILE"));
+                }
+                let resolved =
+                    if declared.ends_with(&element.to_string()) { String::new() } else { format!(" ({element})") };
+                let misfit = |given| anyhow!("{argument} is declared `{declared}`{resolved}, and {given}");
+                Arg::Value(literal::parse(text, element).map_err(misfit)?.into())
+            }
+        }))
+    }
+
+    /// The private copy of a file that must have `size` bytes.
+    fn copy(&mut self, argument: &Argument, name: &str, size: u64) -> Result<PathBuf> {
+        if !self.files.contains_key(name) {
+            let path = self.scratch.join(format!("contents{}", self.files.len()));
+            // A shell leaves a tilde alone after `=@`.
+            let at_home = name.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+            let file = File::open(at_home.unwrap_or(name.into())).with_context(|| format!("cannot read {name}"))?;
+            if let Some(metadata) = file.metadata().ok().filter(fs::Metadata::is_file) {
+                check_size(argument, size, name, metadata.len())?;
+            }
+            let copied = io::copy(&mut file.take(size + 1), &mut File::create(&path)?);
+            let copied = copied.with_context(|| format!("cannot read {name}"))?;
+            ensure!(copied <= size, "{argument} has {size} bytes, and {name} has more");
+            self.files.insert(name.into(), (path, copied));
+        }
+        let (path, copied) = &self.files[name];
+        check_size(argument, size, name, *copied).map(|()| path.clone())
+    }
+}
+
+fn contents_size(argument: &Argument) -> Result<u64> {
+    argument.window.map(|window| window.size()).with_context(|| format!("{argument} has no recorded memory to fill"))
+}
+
+fn check_size(argument: &Argument, size: u64, name: &str, given: u64) -> Result<()> {
+    ensure!(
+        size == given,
+        "{argument} has {size} bytes, and {name} has {given}; give raw bytes, as `clreplay dump -o FILE.bin` writes them"
+    );
+    Ok(())
+}

@@ -1,0 +1,128 @@
+//! A replay's rows as JSON Lines or as text, and in the report files.
+
+mod evidence;
+mod summary;
+mod table;
+
+use std::io::{self, Stdout};
+
+use anyhow::Result;
+use serde::Serialize;
+use trace_format::model::DispatchId;
+
+use self::evidence::Depth;
+use self::summary::Summary;
+use super::report::{Entry, Report};
+use super::terminal::{self, Output};
+use crate::analysis::compare::Difference;
+use crate::analysis::pointers::Relocation;
+use crate::analysis::verdict::{Class, Judgement, Tally};
+use crate::commands::replay::{Cell, Options, Replayer, Row};
+
+#[derive(Serialize)]
+struct Json<'a> {
+    dispatch: DispatchId,
+    kernel: &'a str,
+    device: &'a str,
+    verdict: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    agrees_with: Option<Vec<&'a str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    log: Option<&'a str>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    differences: &'a [Difference],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    relocations: &'a [Relocation],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    ran_first: &'a [DispatchId],
+}
+
+/// JSON is written as rows come. Text waits for the end, so that it can lead with the answer.
+pub struct View {
+    output: Output<Stdout>,
+    json: bool,
+    tally: Tally,
+    summary: Summary,
+    report: Report,
+}
+
+impl View {
+    pub fn new(options: &Options) -> Result<Self> {
+        Ok(Self {
+            output: Output::stdout(),
+            json: options.json,
+            tally: Tally::default(),
+            summary: Summary::new(options.repeat),
+            report: Report::new(&options.report, options.trace.to_string_lossy())?,
+        })
+    }
+
+    pub fn add(&mut self, row: Row, replayer: &mut Replayer) -> Result<()> {
+        let Row { dispatch, kernel, cells } = &row;
+        for cell in cells {
+            let (Judgement { verdict, log, printed, .. }, device) = (&cell.judgement, &*cell.device.label);
+            self.tally.add(*verdict);
+            if !printed.is_empty() {
+                terminal::quote(format_args!("dispatch {dispatch} ({kernel}) printed on {device}:"), printed);
+            }
+            if self.report.is_wanted() {
+                let entry = Entry {
+                    dispatch: Some(*dispatch),
+                    other: None,
+                    kernel,
+                    device,
+                    verdict: verdict.name(),
+                    class: verdict.class(),
+                    evidence: &evidence::lines(&cell.judgement, Depth::Full),
+                    differences: &cell.judgement.differences,
+                    log: log.as_deref(),
+                };
+                self.report.add(entry, || replayer.detail(*dispatch, cell).map(Some))?;
+            }
+        }
+        if self.json {
+            return Ok(self.write_json(&row)?);
+        }
+        self.summary.add(row);
+        Ok(())
+    }
+
+    fn write_json(&mut self, row: &Row) -> io::Result<()> {
+        let camps = if row.cells.len() > 1 { row.camps() } else { Vec::new() };
+        for cell in &row.cells {
+            let Judgement { verdict, reason, log, differences, relocations, ran_first, .. } = &cell.judgement;
+            let is_this = |other: &&Cell| std::ptr::eq(*other, cell);
+            let camp = camps.iter().find(|camp| camp.iter().any(is_this));
+            self.output.json(&Json {
+                dispatch: row.dispatch,
+                kernel: &row.kernel,
+                device: &cell.device.label,
+                verdict: verdict.name(),
+                agrees_with: camp.map(|camp| {
+                    camp.iter().filter(|other| !is_this(other)).map(|other| &*other.device.label).collect()
+                }),
+                reason: reason.as_deref(),
+                log: log.as_deref(),
+                differences,
+                relocations,
+                ran_first,
+            })?;
+        }
+        // Whoever watches a long replay should not wait for the news.
+        let is_news = row.cells.iter().any(|cell| cell.judgement.verdict.class() != Class::Agrees);
+        if is_news { self.output.flush() } else { Ok(()) }
+    }
+
+    /// The report files are written only for a replay that `is_whole`, since a part would pass for all of it.
+    pub fn finish(mut self, is_whole: bool) -> Result<Tally> {
+        match self.summary.print(&mut self.output).and_then(|()| self.output.flush()) {
+            // The exit status is the answer, even if nobody reads the text to its end.
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => return Err(error.into()),
+            _ if is_whole => self.report.finish()?,
+            _ => {}
+        }
+        Ok(self.tally)
+    }
+}
