@@ -23,7 +23,7 @@ fn saved(recording: &Recording, options: &str) -> Recording {
 #[case(Pocl, "recipes nested_includes")]
 #[case(Pocl, "recipes linked_with_library")]
 #[case(Pocl, "recipes binary_from_source")]
-#[case(Intel, "recipes spirv")]
+#[case(Intel, "hidden variables")]
 fn a_saved_trace_stands_alone(#[case] driver: Driver, #[case] case: &str) {
     let recording = Recording::of(driver, case);
     let copy = saved(&recording, "");
@@ -48,7 +48,7 @@ fn it_takes_along_the_makers_of_hidden_state() {
     copy.list().has("kernel", &["produce", "relay", "consume"]);
     copy.replay("--kernel consume").has("verdict", &["identical"]).exits(0);
     let copy = saved(&Recording::of(Intel, "hidden variables"), "--kernel 3 --options -cl-opt-disable");
-    copy.replay("").has("verdict", &["identical"; 4]).exits(0);
+    copy.replay("").has("dispatch", &["1", "3"]).has("verdict", &["identical"; 2]).exits(0);
 }
 
 #[test]
