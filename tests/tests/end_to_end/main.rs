@@ -21,6 +21,7 @@ mod processes;
 mod recipes;
 mod recording;
 mod replaying;
+mod reports;
 mod saving;
 mod transparency;
 mod unruly;
