@@ -47,6 +47,8 @@ pub struct Listed {
     pub index: usize,
     /// The index of the device that it is a part of.
     pub parent: Option<usize>,
+    /// What results call it.
+    pub label: String,
     pub info: DeviceInfo,
 }
 
@@ -58,8 +60,16 @@ pub fn run(options: &Options, show: impl FnOnce(&[Listed]) -> Result<()>) -> Res
 }
 
 fn installed() -> Result<Vec<Listed>> {
-    let devices = Pool::new(None, Duration::MAX)?.installed()?.into_iter().enumerate();
-    Ok(devices.map(|(index, device)| Listed { index, parent: None, info: (*device.info).clone() }).collect())
+    let mut pool = Pool::new(None, Duration::MAX)?;
+    let devices = pool.installed()?.into_iter().enumerate();
+    pool.broken().for_each(|problem| terminal::notice(format_args!("a driver gives no device: {problem}")));
+    let listed = devices.map(|(index, device)| Listed {
+        index,
+        parent: None,
+        label: device.label.to_string(),
+        info: (*device.info).clone(),
+    });
+    Ok(listed.collect())
 }
 
 fn recorded(input: &Input) -> Result<Vec<Listed>> {
@@ -67,7 +77,8 @@ fn recorded(input: &Input) -> Result<Vec<Listed>> {
     ensure!(!devices.is_empty(), "the trace has no devices");
     let listed = devices.iter().enumerate().map(|(index, (id, device))| {
         let parent = devices.iter().position(|(id, _)| Some(*id) == device.parent);
-        Ok(Listed { index, parent, info: DeviceInfo::recorded(&input.trace, *id)? })
+        let info = DeviceInfo::recorded(&input.trace, *id)?;
+        Ok(Listed { index, parent, label: info.to_string(), info })
     });
     listed.collect()
 }

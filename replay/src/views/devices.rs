@@ -13,7 +13,7 @@ use crate::commands::devices::{Listed, Options};
 #[derive(Serialize)]
 struct Json<'a> {
     index: usize,
-    device: String,
+    device: &'a str,
     parent: Option<usize>,
     platform: properties::Json<'a>,
     properties: properties::Json<'a>,
@@ -21,11 +21,11 @@ struct Json<'a> {
 
 pub fn print(devices: &[Listed], options: &Options) -> Result<()> {
     let mut output = Output::stdout();
-    for device @ Listed { index, parent, info } in devices {
+    for device @ Listed { index, parent, label, info } in devices {
         if options.json {
             output.json(&Json {
                 index: *index,
-                device: info.to_string(),
+                device: label,
                 parent: *parent,
                 platform: properties::Json(&info.platform, PLATFORM_PROPERTIES),
                 properties: properties::Json(&info.device, DEVICE_PROPERTIES),
@@ -46,13 +46,13 @@ pub fn print(devices: &[Listed], options: &Options) -> Result<()> {
     Ok(output.flush()?)
 }
 
-fn overview(output: &mut Output<Stdout>, Listed { index, parent, info }: &Listed) -> io::Result<()> {
+fn overview(output: &mut Output<Stdout>, Listed { index, parent, label, info }: &Listed) -> io::Result<()> {
     let version = info.device.text(CL_DEVICE_VERSION).split(' ').take(2).collect::<Vec<_>>().join(" ");
     let units = info.number(CL_DEVICE_MAX_COMPUTE_UNITS);
     let plural = if units == 1 { "" } else { "s" };
     let memory = ByteSize(info.number(CL_DEVICE_GLOBAL_MEM_SIZE));
     let part = parent.map(|parent| format!(", a part of device {parent}")).unwrap_or_default();
-    output.line(format_args!("{index}: {info}"))?;
+    output.line(format_args!("{index}: {label}"))?;
     output.line(format_args!("   {}, {version}, {units} compute unit{plural}, {memory}{part}", info.types()))
 }
 

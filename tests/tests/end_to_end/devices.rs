@@ -103,7 +103,8 @@ fn a_filter_keeps_the_indices_that_replay_takes() {
         sandbox.write(name, fs::read(driver.icd()).unwrap());
     }
     let run = |arguments| sandbox.clreplay(arguments).env("OCL_ICD_VENDORS", sandbox.path("")).run().exits(0);
-    run("devices --json --type default").has("index", &["0", "1"]);
+    sandbox.write("0.icd", "libabsent.so");
+    run("devices --json --type default").has("index", &["0", "1"]).says("libabsent.so");
     // Oclgrind claims to be of every type.
     let gpu = run("devices --json --type GPU").has("index", &["1"]);
     assert_eq!(run("trace.bin --kernel 0 --device 1 --json").column("device"), gpu.column("device"));
