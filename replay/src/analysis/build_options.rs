@@ -1,14 +1,14 @@
 //! Build options as a replay passes them on: without another vendor's, and with the user's changes.
 
 use itertools::Itertools;
-use opencl_sys::CL_PLATFORM_VENDOR;
+use opencl_sys::{CL_DEVICE_TYPE, CL_DEVICE_TYPE_CPU, CL_PLATFORM_VENDOR};
 use serde::{Deserialize, Serialize};
 use trace_format::opencl::options;
 use wildmatch::WildMatch;
 
 use super::device::DeviceInfo;
 
-/// A part of each platform vendor's name, and the options that only its compiler takes.
+/// A part of each platform vendor's name, and the options that only its GPU compiler takes.
 const VENDOR_OPTIONS: [(&str, &[&str]); 6] = [
     ("NVIDIA", &["-cl-nv-*", "-nv-*"]),
     ("Intel", &["-cl-intel-*", "-ze-*", "-igc_opts*"]),
@@ -88,10 +88,11 @@ impl BuildOption<'_> {
         [self.0.concat(), self.subject()].iter().any(|text| pattern.matches(&String::from_utf8_lossy(text)))
     }
 
-    /// Whether it belongs to another vendor than this device's.
+    /// Whether it belongs to another vendor than this device's. Intel's CPU runtime refuses Intel's own too.
     pub fn is_foreign_to(&self, device: &DeviceInfo) -> bool {
         let vendor = device.platform.text(CL_PLATFORM_VENDOR);
-        let mut others = VENDOR_OPTIONS.iter().filter(|(name, _)| !vendor.contains(name));
+        let is_cpu = device.number(CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU != 0;
+        let mut others = VENDOR_OPTIONS.iter().filter(|(name, _)| is_cpu || !vendor.contains(name));
         others.any(|(_, patterns)| patterns.iter().any(|pattern| self.matches(pattern)))
     }
 }

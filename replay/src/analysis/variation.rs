@@ -7,7 +7,7 @@ use std::{fmt, fs};
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use trace_format::model::{Arg, Dispatch, DispatchId, Function, Id, NdRange, Recipe, Sizes};
+use trace_format::model::{Arg, Dispatch, DispatchId, Function, Id, NdRange, Recipe, Sizes, Span, Write, WriteSource};
 use trace_format::{Contents, Result, Trace};
 
 use super::build_options::OptionEdit;
@@ -81,7 +81,7 @@ impl Variation {
     }
 
     pub fn changes_launches(&self) -> bool {
-        !self.arguments.is_empty() || self.range != RangeEdit::default()
+        !self.arguments.is_empty() || !self.range.is_empty()
     }
 
     pub fn edits(&self, build: Id<Recipe>) -> bool {
@@ -106,6 +106,17 @@ impl Variation {
             }
         }
         Ok(launch)
+    }
+
+    /// The memory that is given other contents, as writes by the host.
+    pub fn writes(&self, launch: &Launch) -> Vec<Write> {
+        let write = |(index, value): &(usize, Value)| {
+            let window = launch.arguments[*index].window.filter(|_| matches!(value, Value::Contents(_)))?;
+            let region = launch.dispatch().arena[window.region];
+            let span = Span { offset: region.offset + window.span.offset, ..window.span };
+            Some(Write { allocation: region.allocation, span, source: WriteSource::Host })
+        };
+        self.values(launch.dispatch()).iter().filter_map(write).collect()
     }
 
     /// What a region of the arena starts with, if that is not `pre`. Arguments that share memory all see the change.
@@ -146,6 +157,10 @@ impl Edit {
 }
 
 impl RangeEdit {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
     pub fn apply(&self, recorded: &NdRange) -> NdRange {
         let dimensions = self.global.as_ref().map_or(recorded.dimensions, |global| global.len() as u32);
         let is_needed = |offset: &Sizes| offset.len() as u32 == dimensions || offset.iter().any(|&start| start != 0);

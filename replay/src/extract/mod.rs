@@ -11,7 +11,7 @@ use std::fs::File;
 use anyhow::{Context, Result};
 use rustc_hash::{FxHashMap, FxHashSet};
 use trace_format::model::{
-    self, Capture, Dispatch, DispatchId, Fact, Id, ObjectId, Outcome, Phase, Plan, Record, Snapshot,
+    self, Capture, Dispatch, DispatchId, Fact, Id, ObjectId, Outcome, Phase, Plan, Record, Snapshot, Write,
 };
 use trace_format::{Contents, Doubt, Hash, Keep, Recorded, State, Trace, Writer};
 
@@ -89,11 +89,11 @@ impl<'t> Extract<'t> {
         self.copy(&candidates.find(|contents| contents.hash == hash).context("a worker withheld a result")?)
     }
 
-    /// Adds the next dispatch. Its snapshots are contents of the new trace; its ids are those of the old.
-    pub fn add(&mut self, recorded: Recorded) -> Result<()> {
+    /// Adds the next dispatch, after `extra` writes. Its snapshots are contents of the new trace; its ids are those of the old.
+    pub fn add(&mut self, recorded: Recorded, extra: Vec<Write>) -> Result<()> {
         let Recorded { dispatch, state, pre, post, failure, doubt } = recorded;
         let id = dispatch.id;
-        for write in self.writes.before(id)? {
+        for write in self.writes.before(id)?.into_iter().chain(extra) {
             let write = self.write(write)?;
             self.writer.append(&Record::Write(write))?;
         }

@@ -183,8 +183,10 @@ impl Lane {
             id if id == job.dispatch => "the kernel".to_owned(),
             id => format!("dispatch {id}, which makes its pipes or program-scope variables"),
         };
+        let hint =
+            if variation.range.is_empty() { "" } else { "; its memory has the recorded sizes, whatever the range" };
         let judgement = match cause {
-            Ok(cause) => Verdict::Crashed.because(format!("{cause} {doing} {what}")),
+            Ok(cause) => Verdict::Crashed.because(format!("{cause} {doing} {what}{hint}")),
             Err(limit) => Verdict::Timeout
                 .because(format!("stopped after {} s {doing} {what}; --timeout sets the limit", limit.as_secs_f64())),
         };

@@ -42,10 +42,14 @@ fn a_long_trace_is_summed_up_on_one_screen() {
 #[test]
 fn another_vendors_options_are_dropped_with_one_notice() {
     let source = "kernel void k(global int *out) { out[0] = N; }";
-    let recording = record(Oclgrind, "from_file", source, "-cl-nv-verbose -DN=1", &[]);
-    let replayed = recording.replay_on(Pocl, &format!("--device {}", Intel.icd())).has("verdict", &["identical"; 2]);
-    assert_eq!(replayed.says("(-cl-nv-verbose)").stderr.lines().count(), 1);
-    assert_eq!(recording.replay("").exits(0).stderr, "");
+    // No driver here takes such an option, but the trace of a build that failed on it still has it.
+    let origin = record(Pocl, "from_file", source, "-DN=1", &[]);
+    let refused = origin.replay("--options -cl-nv-verbose --options -cl-intel-no-spill --save gpu.bin");
+    let recording = Recording::take(&origin.sandbox, "gpu.bin", refused.has("verdict", &["build-failed"]));
+    let replayed = recording.replay_on(Oclgrind, &format!("--device {}", Intel.icd()));
+    let replayed = replayed.has("verdict", &["no-reference"; 2]).prints("it ran to its end").prints("agrees_with");
+    assert_eq!(replayed.says("(-cl-intel-no-spill -cl-nv-verbose)").stderr.lines().count(), 1);
+    recording.replay("").has("verdict", &["build-failed"]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-use clintercept_tests::Driver::Pocl;
+use clintercept_tests::Driver::{Pocl, Rusticl};
 use clintercept_tests::{Sandbox, product};
 
 /// The steps of `scripts/demo`.
@@ -9,4 +9,6 @@ fn the_demo_replays_dispatch_42() {
     sandbox.clreplay("list trace.bin --kernel 40-44 --json").run().has("kernel", &["diffuse"; 5]).exits(0);
     sandbox.clreplay("trace.bin --kernel 42").run().exits(0).prints("identical");
     sandbox.clreplay("trace.bin --json").run().has("verdict", &["identical"; 100]).exits(0);
+    let elsewhere = sandbox.clreplay("trace.bin --device pocl --device").args([Rusticl.icd()]).run();
+    elsewhere.exits(1).prints("100 identical").prints("recorded = A | B").prints("rounding-sized");
 }

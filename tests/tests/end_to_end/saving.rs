@@ -42,6 +42,23 @@ fn it_names_the_device_that_ran_and_keeps_the_numbers() {
 }
 
 #[test]
+fn two_saved_replays_can_be_diffed() {
+    let recording = Recording::of(Pocl, "buffers pipeline");
+    recording.sandbox.write("zeros", vec![0; recording.dump("3", "data", "pre").len()]);
+    let edit = "kernel void stir(global uint *data, uint key) { data[0] = key; }";
+    recording.sandbox.write("edit.cl", edit);
+    let intel = format!("--device {}", Intel.icd());
+    for (name, options) in [("a", ""), ("b", &*intel), ("c", "--source edit.cl"), ("d", "--set data=@zeros")] {
+        recording.replay(&format!("--kernel 3 {options} --save {name}.bin")).says("wrote");
+    }
+    let diff = |traces: &str| recording.sandbox.clreplay(&format!("diff {traces} --json")).run();
+    diff("a.bin b.bin").has("verdict", &["identical"]).exits(0);
+    diff("a.bin c.bin").has("verdict", &["differs"]).exits(1);
+    diff("a.bin d.bin").has("verdict", &["inputs-differ"]).exits(1);
+    diff("trace.bin b.bin").has("other", &["null", "null", "null", "3", "null"]);
+}
+
+#[test]
 fn it_takes_along_the_makers_of_hidden_state() {
     let copy = saved(&Recording::of(Intel, "hidden pipes_in_series"), "--kernel consume");
     assert_eq!(copy.app.column("dispatch"), ["2"]);

@@ -38,7 +38,7 @@ pub struct Options {
     pub(super) timeout: Duration,
     /// Write the results as a new trace
     #[arg(long, value_name = "TRACE")]
-    pub(super) save: Option<PathBuf>,
+    pub save: Option<PathBuf>,
     /// Print JSON Lines
     #[arg(long)]
     pub json: bool,

@@ -72,6 +72,7 @@ impl<'t> Saver<'t> {
             outputs.hashes.iter().copied().enumerate().map(region).try_collect()
         });
         let post = post.transpose()?;
+        let writes = self.variation.writes(&launch);
         let Recorded { mut dispatch, state, .. } = launch.recorded;
         let state = match (cell.map(|cell| &cell.judgement), state) {
             (None, state) | (_, state @ State::NotSelected) => state,
@@ -86,7 +87,7 @@ impl<'t> Saver<'t> {
         for region in &mut dispatch.arena {
             (region.host_can_write, region.shares_host_pointer) = (false, false);
         }
-        self.extract.add(Recorded { dispatch, state, pre, post, failure: None, doubt: None })
+        self.extract.add(Recorded { dispatch, state, pre, post, failure: None, doubt: None }, writes)
     }
 
     fn pre(&self, launch: &Launch, recorded: &[Contents]) -> Result<Vec<Contents>> {

@@ -42,7 +42,9 @@ impl DroppedOptions {
     pub fn announce(&self) {
         if !self.options.is_empty() {
             let (options, devices) = (self.options.iter().format(" "), self.devices.iter().format(" and "));
-            terminal::notice(format_args!("dropped another vendor's build options ({options}) for {devices}"));
+            terminal::notice(format_args!(
+                "dropped build options that are for another driver ({options}) on {devices}"
+            ));
         }
     }
 }

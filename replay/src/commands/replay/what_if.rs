@@ -36,7 +36,6 @@ pub fn variation(input: &Input, options: &Options, scratch: &Path) -> Result<Var
         criteria: options.criteria.clone(),
         ..Variation::default()
     };
-    let changes_range = variation.range != RangeEdit::default();
     if variation.is_none() && wanted.set.is_empty() {
         return Ok(variation);
     }
@@ -49,7 +48,7 @@ pub fn variation(input: &Input, options: &Options, scratch: &Path) -> Result<Var
         let (id, function) = (dispatch.id, trace.get(target.function)?);
         let place = || format!("dispatch {id} ({})", function.name);
         programs.insert(function.recipe);
-        if changes_range {
+        if !variation.range.is_empty() {
             variation.range.check(&dispatch.range).map_err(|problem| anyhow!("{}: {problem}", place()))?;
         }
         if !wanted.set.is_empty() {

@@ -43,6 +43,8 @@ struct Json<'a> {
 pub struct View {
     output: Output<Stdout>,
     json: bool,
+    /// Files are being made, so the replay goes on when nobody reads its output.
+    makes_files: bool,
     tally: Tally,
     summary: Summary,
     report: Report,
@@ -50,12 +52,14 @@ pub struct View {
 
 impl View {
     pub fn new(options: &Options) -> Result<Self> {
+        let report = Report::new(&options.report, options.trace.to_string_lossy())?;
         Ok(Self {
             output: Output::stdout(),
             json: options.json,
             tally: Tally::default(),
             summary: Summary::new(options.repeat),
-            report: Report::new(&options.report, options.trace.to_string_lossy())?,
+            makes_files: options.save.is_some() || report.is_wanted(),
+            report,
         })
     }
 
@@ -83,7 +87,10 @@ impl View {
             }
         }
         if self.json {
-            return Ok(self.write_json(&row)?);
+            return match self.write_json(&row) {
+                Err(error) if self.makes_files && error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+                written => Ok(written?),
+            };
         }
         self.summary.add(row);
         Ok(())

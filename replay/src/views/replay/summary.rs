@@ -127,6 +127,11 @@ impl Summary {
     }
 
     fn headline(&self, devices: usize) -> String {
+        if let Some(only) = self.findings.first().filter(|_| self.table.dispatches == 1) {
+            let mut tally = Tally::default();
+            self.table.devices.iter().flat_map(|(_, tally)| tally.0.keys()).for_each(|verdict| tally.add(*verdict));
+            return format!("dispatch {} ({}) on {devices} devices: {tally}", only.dispatch, only.kernel);
+        }
         let dispatches = counted(self.table.dispatches, "dispatch", "dispatches");
         if self.notable == 0 {
             return format!("{dispatches} identical on all {devices} devices");

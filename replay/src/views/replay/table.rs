@@ -50,14 +50,18 @@ impl Line {
     fn cell(&self, column: usize) -> String {
         match self.tallies.get(&column) {
             None => "-".into(),
-            Some(tally) if self.dispatches == 1 => tally.0.keys().map(|verdict| verdict.name()).join(""),
             Some(tally) if tally.0.keys().eq([&Verdict::Identical]) => Verdict::Identical.name().into(),
             Some(tally) => {
                 let notable = tally.0.iter().filter(|(verdict, _)| **verdict != Verdict::Identical);
-                Tally(notable.map(|(verdict, count)| (*verdict, *count)).collect()).to_string()
+                results(&Tally(notable.map(|(verdict, count)| (*verdict, *count)).collect()), self.dispatches)
             }
         }
     }
+}
+
+/// One dispatch needs no count.
+fn results(tally: &Tally, dispatches: u64) -> String {
+    if dispatches == 1 { tally.0.keys().map(|verdict| verdict.name()).join("") } else { tally.to_string() }
 }
 
 fn letter(column: usize) -> String {
@@ -118,9 +122,8 @@ impl Table {
     }
 
     pub fn print_devices(&self, output: &mut Output<Stdout>) -> io::Result<()> {
-        let mut devices = self.devices.iter().enumerate();
-        devices.try_for_each(|(column, (label, tally))| {
-            output.line(format_args!("  {}  {label}: {tally}", letter(column)))
+        self.devices.iter().enumerate().try_for_each(|(column, (label, tally))| {
+            output.line(format_args!("  {}  {label}: {}", letter(column), results(tally, self.dispatches)))
         })
     }
 
