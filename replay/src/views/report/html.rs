@@ -13,7 +13,7 @@ use trace_format::model::DispatchId;
 use super::detail::OUTPUTS_SHOWN;
 use super::histogram::Histogram;
 use super::pictures::Pictures;
-use super::{Detail, Entry};
+use super::{Detail, Entry, place};
 use crate::analysis::device::{DeviceInfo, PropertyDifference};
 use crate::analysis::verdict::Class;
 use crate::views::{self, terminal};

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
-use super::Entry;
+use super::{Entry, place};
 use crate::analysis::verdict::Class;
 use crate::views::terminal;
 
@@ -66,7 +66,7 @@ impl Suites {
             .write_text_content(BytesText::new(&text))
             .map(drop)
         };
-        let (name, class) = (legal(&entry.title()), format!("{} on {device}", self.title));
+        let (name, class) = (legal(&entry.title()), self.title.clone() + &place(&self.title, &device));
         let case = cases.create_element("testcase").with_attributes([("name", &*name), ("classname", &*class)]);
         case.write_inner_content(body)?.get_mut().write_all(b"\n")
     }

@@ -59,6 +59,11 @@ impl Entry<'_> {
     }
 }
 
+/// What follows a result's name to say where it ran. A diff has one column, which the title names already.
+fn place(title: &str, device: &str) -> String {
+    if title == device { String::new() } else { format!(" on {device}") }
+}
+
 pub struct Report {
     html: Option<(PathBuf, Page)>,
     junit: Option<(PathBuf, Suites)>,
