@@ -111,7 +111,9 @@ impl<'a> View<'a> {
                 "The devices differ in {}{rest}:",
                 counted(properties.len() as u64, "property", "properties")
             ));
-            lines.extend(properties.iter().take(PROPERTIES_SHOWN).map(|property| clipped(format!("  {property}"))));
+            lines.extend(properties.iter().take(PROPERTIES_SHOWN).map(|property| {
+                clipped(format!("  {}: {} in A, {} in B", property.name, property.this, property.other))
+            }));
         }
         lines
     }
@@ -160,7 +162,7 @@ fn findings(summary: &Summary) -> Vec<String> {
     let Some(first) = &summary.first else {
         let classes = || summary.tally.0.keys().map(|verdict| verdict.class());
         let answer = match classes().max() {
-            None | Some(Class::Agrees) => "The runs agree",
+            None | Some(Class::Agrees) => "All results agree",
             _ if classes().all(|class| class != Class::Agrees) => "No results could be compared",
             Some(Class::NotCompared) => "No difference among the results that could be compared",
             Some(Class::Disagrees) => "No results differ, but the runs made other dispatches",
@@ -193,9 +195,12 @@ fn findings(summary: &Summary) -> Vec<String> {
     lines
 }
 
-/// A line or two for each other kind of row.
+/// A line or two for each other kind of row, unless the only row has been shown in full.
 fn remarks(summary: &Summary) -> Vec<String> {
     let mut lines = Vec::new();
+    if summary.tally.total() == 1 && summary.first.is_some() {
+        return lines;
+    }
     let mut remark = |heading: &str, group: &Group, note: fn(&Finding) -> String| {
         let Some(row) = group.first.first() else { return };
         let which = if group.count == 1 { label(row) } else { format!("{} pairs, first {}", group.count, label(row)) };
@@ -240,10 +245,11 @@ fn evidence(row: &Row, value_lines: Option<usize>) -> Vec<String> {
         let Some(most) = most else { return lines };
         is_cut |= lines.len() > most;
         lines.truncate(most);
-        lines.into_iter().map(clipped).collect()
+        lines
     };
     let few = value_lines.map(|_| LINES_OF_A_KIND);
-    let values = differences.iter().flat_map(|difference| difference::lines(difference, RUN_NAMES));
+    let large_first = differences.iter().sorted_by_key(|difference| !difference.is_large());
+    let values = large_first.flat_map(|difference| difference::lines(difference, RUN_NAMES));
     let equal_inputs = (*verdict == Verdict::Differs).then(|| match host.setup.is_empty() {
         true => "its inputs agree".to_owned(),
         false => "its inputs agree, but it was built or launched otherwise".to_owned(),
@@ -252,7 +258,13 @@ fn evidence(row: &Row, value_lines: Option<usize>) -> Vec<String> {
         part(values.collect(), value_lines),
         Vec::from_iter(equal_inputs),
         part(inputs.iter().map(input).collect(), few),
-        part(host.all().map(|change| format!("host: {change}")).collect(), few),
+        part(
+            host.all()
+                .map(|change| format!("host: {change}"))
+                .map(|line| if few.is_some() { clipped(line) } else { line })
+                .collect(),
+            few,
+        ),
         Vec::from_iter(reason.clone()),
     ]
     .concat();
@@ -263,7 +275,8 @@ fn evidence(row: &Row, value_lines: Option<usize>) -> Vec<String> {
 }
 
 fn input(input: &DifferingInput) -> String {
-    let DifferingInput { arg, name, byte, unwritten, from, other_from } = input;
+    let DifferingInput { arg, name, byte, unwritten, from, other_from, kernels } = input;
+    let [a, b] = [0, 1].map(|run| [from, other_from][run].describe(kernels[run].as_deref()));
     let holder = match (arg, name) {
         (Some(index), Some(name)) => format!("argument {index} ({name})"),
         (Some(index), None) => format!("argument {index}"),
@@ -271,10 +284,10 @@ fn input(input: &DifferingInput) -> String {
     };
     let origin = match [from.writer, other_from.writer] {
         _ if *unwritten => "which nothing wrote".into(),
-        _ if from == other_from => format!("from {from}"),
-        [Writer::Nothing, _] => format!("from {other_from} in B; nothing had changed it in A"),
-        [_, Writer::Nothing] => format!("from {from} in A; nothing had changed it in B"),
-        _ => format!("from {from} in A, and {other_from} in B"),
+        _ if a == b => format!("from {a}"),
+        [Writer::Nothing, _] => format!("from {b} in B; nothing had changed it in A"),
+        [_, Writer::Nothing] => format!("from {a} in A; nothing had changed it in B"),
+        _ => format!("from {a} in A, and {b} in B"),
     };
     format!("input: {holder} already differs at byte {byte}, {origin}")
 }

@@ -66,8 +66,10 @@ fn a_difference_is_followed_through_copies_to_the_kernel_that_made_it() {
         (&json!(44), &json!({"writer": "dispatch", "dispatch": 1, "copies": 2}))
     );
     assert_eq!(input["from"], json!({"writer": "initial", "copies": 2}));
-    let text =
-        runs.diff("").prints("First large difference: dispatch 2 (widen)").prints("dispatch 1, through 2 copies in B");
+    let text = runs
+        .diff("")
+        .prints("First large difference: dispatch 2 (widen)")
+        .prints("dispatch 1 (nudge) through 2 copies in B");
     assert!(text.stdout.starts_with("First difference: dispatch 1 (nudge): differs\n"), "{text}");
     runs.diff("--ulp 1 --json").has("verdict", &[SAME, "within-tolerance", "inputs-differ"]).exits(1);
     runs.diff("--ulp 1 --kernel nudge,0").exits(0);
@@ -151,6 +153,7 @@ fn the_fourth_lane_of_three_is_no_difference() {
 #[test]
 fn stored_pointers_count_by_where_they_lead() {
     Runs::on([Pocl, Intel], "stored_pointer", &[], &[]).give(&[SAME], 0);
+    Runs::of("stored_pointer", &[HASHES], &[HASHES]).give(&["no-reference"], 3);
     Runs::of("stored_pointer", &[], &[SKEW]).give(&["differs"], 1);
     Runs::of("stored_pointer", &[], &[("SHIFT", "1")]).give(&["inputs-differ"], 1);
 }

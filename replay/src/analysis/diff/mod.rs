@@ -66,6 +66,9 @@ pub struct DifferingInput {
     /// What last wrote that byte, in each run.
     pub from: Origin,
     pub other_from: Origin,
+    /// The kernels of those two, where they are dispatches.
+    #[serde(skip)]
+    pub kernels: [Option<String>; 2],
 }
 
 #[derive(Clone, Debug)]
@@ -129,7 +132,7 @@ impl<'a> Judge<'a> {
         };
         let unequal: Vec<_> =
             areas.shared.iter().filter(|area| !pair.agrees(area, Phase::Post)).filter(is_result).collect();
-        if !unequal.is_empty() {
+        if !unequal.is_empty() || !areas.lone.is_empty() {
             pair.types = types();
         }
         let mut finding = self.results(&pair, &unequal, &areas, depth)?;
@@ -179,15 +182,20 @@ impl<'a> Judge<'a> {
         } else if by_values == Verdict::Differs {
             Finding::new(Verdict::Differs, None)
         } else if lone_results {
-            Finding::because(Verdict::Differs, "it changed memory in one run that has no counterpart in the other")
+            Finding::because(
+                Verdict::Differs,
+                "the memory that both runs have agrees, but it changed memory that only one has",
+            )
         } else if hashed {
             Finding::because(
                 Verdict::NoReference,
                 format!("hashes differ, and a tolerance needs values; {}", in_full()),
             )
         } else if unsure {
-            let reason = "memory differs that may never have been written, and the traces lack the bytes to tell; \
-                          record both again with `--fill zero`";
+            let reason = format!(
+                "memory differs, perhaps only in unwritten bytes, stored pointers or padding; {}, and with `--fill zero`",
+                in_full()
+            );
             Finding::because(Verdict::NoReference, reason)
         } else {
             Finding::new(by_values, None)
@@ -247,6 +255,12 @@ impl<'a> Judge<'a> {
             let (allocation, range) = pair.locate(area, run, part);
             self.origins[run].of(allocation, range, Moment::before(pair.launches[run].dispatch().id))
         };
+        let origins = [origin(0)?, origin(1)?];
+        let kernel = |run: usize| {
+            let trace = self.runs[run].trace;
+            let dispatch = origins[run].writer.dispatch().map(|id| trace.dispatch(id)).transpose()?.flatten();
+            dispatch.map(|dispatch| Launch::kernel_name(trace, &dispatch)).transpose()
+        };
         let at = area.starts[0] + part.start;
         let holder = within(pair.launches[0], area.regions[0]).find(|(argument, window)| {
             area.argument.is_none_or(|index| index == argument.index)
@@ -257,8 +271,9 @@ impl<'a> Judge<'a> {
             name: holder.and_then(|(argument, _)| argument.name()).map(str::to_owned),
             byte: at - holder.map_or(0, |(_, window)| window.span.offset),
             unwritten,
-            from: origin(0)?,
-            other_from: origin(1)?,
+            from: origins[0],
+            other_from: origins[1],
+            kernels: [kernel(0)?, kernel(1)?],
         })
     }
 

@@ -9,7 +9,7 @@ use trace_format::{Contents, Result, Trace};
 
 use super::addresses::{Addresses, WORD};
 use super::areas::{Area, within};
-use crate::analysis::element::ElementType;
+use crate::analysis::element::{ElementType, Scalar};
 use crate::analysis::launch::Launch;
 use crate::analysis::provenance::{Coverage, Moment, Written};
 
@@ -39,6 +39,17 @@ impl Pair<'_> {
     pub fn locate(&self, area: &Area, run: usize, part: &Range<u64>) -> (Id<Memory>, Range<u64>) {
         let region = self.launches[run].dispatch().arena[area.regions[run]];
         (region.allocation, shifted(part, region.offset + area.starts[run]))
+    }
+
+    /// Whether an area may hold pointers or fourth lanes of three, which a hash cannot leave out.
+    fn may_hold_noise(&self, area: &Area) -> bool {
+        let is_noisy = |element: ElementType| {
+            let fits_pointers = matches!(element.scalar, Scalar::Byte | Scalar::Long | Scalar::ULong);
+            element.lanes != element.stored_lanes || fits_pointers && self.addresses.is_some()
+        };
+        let holders =
+            within(self.launches[0], area.regions[0]).map(|(argument, _)| is_noisy(self.types[argument.index]));
+        holders.reduce(|a, b| a || b).unwrap_or(is_noisy(ElementType::BYTE))
     }
 
     /// Whether a byte of an area is the fourth lane of three for every argument that has it.
@@ -187,7 +198,7 @@ impl<'a> Scanner<'a> {
             }
         }
         let is_real = self.parted.contains(&places) || states.iter().all(|&state| state == Written::Yes);
-        Ok(if is_whole && is_real { Written::Yes } else { Written::Maybe })
+        Ok(if is_whole && is_real && !pair.may_hold_noise(area) { Written::Yes } else { Written::Maybe })
     }
 }
 

@@ -130,9 +130,28 @@ impl<'p> Origins<'p> {
     }
 }
 
-impl fmt::Display for Origin {
+impl Writer {
+    pub fn dispatch(self) -> Option<DispatchId> {
+        if let Self::Dispatch { dispatch } | Self::ProbablyDispatch { dispatch } = self { Some(dispatch) } else { None }
+    }
+}
+
+impl Origin {
+    /// `kernel` is the name of the writer's, if that is a dispatch.
+    pub fn describe(&self, kernel: Option<&str>) -> String {
+        let kernel = kernel.map(|name| format!(" ({name})")).unwrap_or_default();
+        let copies = match self.copies {
+            0 => String::new(),
+            1 => " through a copy".into(),
+            copies => format!(" through {copies} copies"),
+        };
+        format!("{}{kernel}{copies}", self.writer)
+    }
+}
+
+impl fmt::Display for Writer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.writer {
+        match self {
             Writer::Dispatch { dispatch } => write!(f, "dispatch {dispatch}"),
             Writer::ProbablyDispatch { dispatch } => write!(f, "probably dispatch {dispatch}"),
             Writer::Initial => f.write_str("the host data that its memory was made with"),
@@ -143,11 +162,6 @@ impl fmt::Display for Origin {
             Writer::Omitted => f.write_str("something that the trace leaves out"),
             Writer::Earlier { before } => write!(f, "something before dispatch {before}"),
             Writer::Nothing => f.write_str("memory that nothing had changed"),
-        }?;
-        match self.copies {
-            0 => Ok(()),
-            1 => f.write_str(", through a copy"),
-            copies => write!(f, ", through {copies} copies"),
         }
     }
 }
