@@ -1,10 +1,15 @@
 //! Reading a whole run from its start to its end.
 
+use memmap2::UncheckedAdvice;
+
 use crate::contents::Contents;
 use crate::error::Result;
 use crate::model::{Dispatch, DispatchId, Record, Write};
 use crate::reader::{Ending, Trace};
 use crate::recorded::Recorded;
+
+/// After this many, the pages read so far are given back, or a pass would hold the whole file as resident memory.
+const RESIDENT_DISPATCHES: u64 = 1 << 16;
 
 /// Something that may have changed memory.
 #[expect(clippy::large_enum_variant, reason = "steps are short-lived, and most are dispatches")]
@@ -16,16 +21,23 @@ pub enum Step {
 /// Does what [`Trace::recorded`] does, at about half the cost for dispatches that come in order.
 pub struct Sequence<'t> {
     trace: &'t Trace,
+    count: u64,
     last: Option<DispatchId>,
     last_post: Vec<Contents>,
 }
 
 impl<'t> Sequence<'t> {
     pub fn new(trace: &'t Trace) -> Self {
-        Self { trace, last: None, last_post: Vec::new() }
+        Self { trace, count: 0, last: None, last_post: Vec::new() }
     }
 
     pub fn recorded(&mut self, dispatch: Dispatch) -> Result<Recorded> {
+        self.count += 1;
+        if self.count.is_multiple_of(RESIDENT_DISPATCHES) {
+            // SAFETY: the mapping is shared and read-only, so its pages come back from the file as they were.
+            // If this fails, they stay resident, which is harmless.
+            let _ = unsafe { self.trace.file.unchecked_advise(UncheckedAdvice::DontNeed) };
+        }
         let recorded = self.trace.recorded_after(dispatch, self.last.map(|id| (id, &self.last_post[..])))?;
         if let Some(post) = &recorded.post {
             self.last = Some(recorded.dispatch.id);
