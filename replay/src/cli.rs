@@ -47,14 +47,17 @@ enum Command {
     /// Show every platform and device property, of this machine or of a trace
     Devices(devices::Options),
     /// Replay dispatches; the same as giving no command
-    Replay(replay::Options),
+    Replay(Box<replay::Options>),
     #[command(name = worker::COMMAND, hide = true)]
     Worker(worker::Options),
 }
 
 pub fn main() -> ExitCode {
     let cli = Cli::try_parse().unwrap_or_else(|error| usage::clarify(error, Cli::command()).exit());
-    let command = cli.command.or(cli.replay.map(Command::Replay)).expect("clap asks for a command or a trace");
+    let command = cli
+        .command
+        .or(cli.replay.map(|options| Command::Replay(options.into())))
+        .expect("clap asks for a command or a trace");
     match run(command) {
         Ok(status) => status,
         // Whoever was reading has seen enough.

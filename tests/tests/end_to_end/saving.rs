@@ -59,6 +59,14 @@ fn two_saved_replays_can_be_diffed() {
 }
 
 #[test]
+fn what_a_left_out_kernel_wrote_does_not_pass_for_uninitialised() {
+    let run = |seed| saved(&Recording::with(Pocl, "chain seeded", &[("SEED", seed)]), "--kernel use");
+    let (one, other) = (run("111"), run("222"));
+    let diffed = one.clreplay("diff", "").args([other.sandbox.path("trace.bin")]).run().exits(1);
+    diffed.prints("inputs-differ").prints("leaves out");
+}
+
+#[test]
 fn it_takes_along_the_makers_of_hidden_state() {
     let copy = saved(&Recording::of(Intel, "hidden pipes_in_series"), "--kernel consume");
     assert_eq!(copy.app.column("dispatch"), ["2"]);

@@ -119,13 +119,10 @@ fn repeating_finds_a_kernel_that_varies() {
     let recording = record(Intel, "from_file", source, "-cl-std=CL2.0", &[]);
     recording.clreplay("", "--repeat 4").run().exits(0).prints("each of 4 runs");
 
-    let source = "kernel void k(global int *out) { out[get_global_id(0) & 1] += 1; }";
-    let recording = record(Pocl, "from_file", source, "", &[]);
-    let racing = "kernel void k(volatile global int *out) { atomic_xchg(out + 1, get_global_id(0)); \
-                  atomic_xor(out, atomic_inc(out + 2) * get_global_id(0) * 40503); }";
-    recording.sandbox.write("racing.cl", racing);
-    let replayed = recording.replay("--source racing.cl --global 1000000 --local 8 --repeat 20");
-    replayed.has("verdict", &["varies"]).prints("20 runs from the same inputs").exits(1);
+    // A clock varies for sure, as a race would not.
+    let source = "kernel void k(global ulong *out) { out[0] = __builtin_readcyclecounter(); }";
+    let replayed = record(Pocl, "from_file", source, "", &[]).replay("--repeat 5");
+    replayed.has("verdict", &["varies"]).prints("5 runs from the same inputs gave 5 different results").exits(1);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Turns the what-if options into a variation, and checks them against every chosen dispatch before any runs.
 
 use std::collections::BTreeSet;
+use std::collections::btree_map::Entry;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -53,10 +54,11 @@ pub fn variation(input: &Input, options: &Options, scratch: &Path) -> Result<Var
         }
         if !wanted.set.is_empty() {
             let launch = Launch::new(trace, dispatch)?;
-            if !variation.arguments.contains_key(&target.function) {
-                variation.arguments.insert(target.function, settings.values(&launch).with_context(place)?);
-            }
-            settings.check(&launch, &variation.arguments[&target.function]).with_context(place)?;
+            let values = match variation.arguments.entry(target.function) {
+                Entry::Occupied(entry) => entry.into_mut(),
+                Entry::Vacant(entry) => entry.insert(settings.values(&launch).with_context(place)?),
+            };
+            settings.check(&launch, values).with_context(place)?;
         }
         if variation.changes_launches() {
             variation.dispatches.push(id);
