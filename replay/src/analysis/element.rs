@@ -175,7 +175,14 @@ impl ElementType {
 impl fmt::Display for ElementType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.scalar.name())?;
-        if self.lanes > 1 { write!(f, "{}", self.lanes) } else { Ok(()) }
+        match self.lanes {
+            1 => Ok(()),
+            // No vector is laid out like this struct or pixel.
+            lanes if self.stored_lanes != lanes.next_power_of_two() => {
+                write!(f, "[{lanes}]")
+            }
+            lanes => write!(f, "{lanes}"),
+        }
     }
 }
 

@@ -17,7 +17,10 @@ use super::element::ElementType;
 const MOST_MEMBERS: usize = 16;
 const MARKER: &str = "clreplay_marker";
 
-/// Each argument's type: as cast, as declared, or as `resolve` finds it from its name. Otherwise bytes.
+/// `None` where a compiler cannot say, and `Some(None)` for a type that is not made of one scalar.
+pub type Probed = Option<Option<ElementType>>;
+
+/// An argument's type: as cast, as declared, or as `resolve` finds it from its name. Otherwise bytes.
 pub fn element_type(
     argument: &Argument,
     casts: &[Cast],
@@ -51,57 +54,78 @@ impl Typedef {
             .then(|| Self { name: parts[1].to_owned(), is_pointer: is_pointer && parts.get(2).is_none() })
     }
 
-    /// `source`, as the `recorded` device would have read it, with the question after it.
-    pub fn question(&self, source: &[u8], recorded: &DeviceInfo) -> Vec<u8> {
-        // Programs choose their precision by these.
+    /// Asks about it with `compile`, which gives the log of building a text in place of `source`.
+    pub fn resolve(&self, source: &[u8], recorded: &DeviceInfo, compile: impl Fn(Vec<u8>) -> Option<String>) -> Probed {
+        // Programs choose their precision by these, so they are as the recorded device had them.
         let extensions = ["cl_khr_fp64", "cl_khr_fp16"].map(|name| match recorded.has_extension(name) {
             true => format!("#ifndef {name}\n#define {name} 1\n#endif\n"),
             false => format!("#undef {name}\n"),
         });
+        let (extensions, question) = (extensions.concat(), self.question());
+        let ask = |macros: &str| {
+            Answer::read(&compile([extensions.as_bytes(), macros.as_bytes(), source, question.as_bytes()].concat())?)
+        };
+        let Answer { element, has_members } = ask("")?;
+        // Only the first member of a union is initialised. As a struct, it shows them all.
+        let is_uniform = |element: &ElementType| {
+            let all_members = || ask("#define union struct\n")?.element;
+            !has_members || all_members().is_some_and(|all| all.scalar == element.scalar)
+        };
+        Some(element.filter(is_uniform))
+    }
+
+    fn question(&self) -> String {
         let Self { name, is_pointer } = self;
         let word = name.trim_start_matches("struct ");
         let markers = [MARKER; MOST_MEMBERS].join(", ");
         let subject = if *is_pointer { format!("__typeof__((({name})0)[0])") } else { name.clone() };
-        // The size of a union is given as 1, since it has no one type. 13 is the class of unions.
-        let question = format!(
+        format!(
             "\n\n#undef {word}
-            struct {MARKER} {{ int unused; }};
-            struct clreplay_answer {{ {subject} clreplay_value; struct {MARKER} clreplay_rest[{MOST_MEMBERS}]; }};
-            void clreplay_ask(struct {MARKER} {MARKER}) {{
-                struct clreplay_answer clreplay_members = {{ {markers} }};
-                char (*clreplay_size)[__builtin_classify_type(clreplay_members.clreplay_value) == 13 ? 1 : sizeof({subject})] = {MARKER};
+            struct {MARKER} {{ int clreplay_unused; }};
+            struct clreplay_holder {{ {subject} clreplay_value; struct {MARKER} clreplay_rest[{MOST_MEMBERS}]; }};
+            void clreplay_ask(struct {MARKER} {MARKER}, struct clreplay_holder *clreplay_sound) {{
+                struct clreplay_holder clreplay_members = {{ {markers} }};
+                enum {{ clreplay_class = __builtin_classify_type(clreplay_sound->clreplay_value) + 2 }};
+                char (*clreplay_facts)[sizeof({subject})][clreplay_class] = {MARKER};
             }}\n"
-        );
-        [extensions.concat().as_bytes(), source, question.as_bytes()].concat()
+        )
     }
 }
 
-/// What the log of a question says. `Err` if the program itself does not compile there, since a compiler
-/// takes whatever it cannot read for `int`. `Ok(None)` for a type that is not made of one scalar alone.
-pub fn answer(log: &str) -> Result<Option<ElementType>, Unanswered> {
-    static COMPLAINT: LazyLock<Regex> =
-        LazyLock::new(|| regex(&format!("initializing (.*) with an expression of incompatible type .*{MARKER}")));
-    static ERROR: LazyLock<Regex> = LazyLock::new(|| regex(r"(?:^|[: ])error: "));
-    static SIZE: LazyLock<Regex> = LazyLock::new(|| regex(r"\)\[(\d+)\]"));
-    let complaints = log.lines().filter(|line| ERROR.is_match(line)).map(|line| COMPLAINT.captures(line));
-    let complaints: Vec<_> = complaints.collect::<Option<_>>().ok_or(Unanswered)?;
-    let (last, members) = complaints.split_last().ok_or(Unanswered)?;
-    let size: usize = SIZE.captures(&last[1]).and_then(|size| size[1].parse().ok()).ok_or(Unanswered)?;
-    let members: Option<Vec<_>> = members.iter().map(|complaint| member(&complaint[1])).collect();
-    let element = match members.as_deref() {
-        None => None,
-        Some([only]) => Some(*only),
-        Some(several) => {
-            let lanes: usize = several.iter().map(|member| usize::from(member.lanes)).sum();
-            let scalar = several.iter().map(|member| member.scalar).all_equal_value().ok();
-            scalar.filter(|_| lanes <= MOST_MEMBERS).map(|scalar| ElementType::packed(scalar, lanes as u8))
-        }
-    };
-    Ok(element.filter(|element| element.size() == size))
+struct Answer {
+    /// `None` for a type that is not one scalar throughout.
+    element: Option<ElementType>,
+    has_members: bool,
 }
 
-#[derive(Debug, PartialEq, Eq)]
-pub struct Unanswered;
+impl Answer {
+    /// `None` if the program itself does not compile, since a compiler takes what it cannot read for `int`.
+    fn read(log: &str) -> Option<Self> {
+        /// What `__builtin_classify_type` gives, plus the 2 that keeps every class above 0.
+        const STRUCT_OR_UNION: [&str; 2] = ["14", "15"];
+        static COMPLAINT: LazyLock<Regex> =
+            LazyLock::new(|| regex(&format!("initializing (.*) with an expression of incompatible type .*{MARKER}")));
+        static ERROR: LazyLock<Regex> = LazyLock::new(|| regex(r"(?:^|[: ])error: "));
+        static FACTS: LazyLock<Regex> = LazyLock::new(|| regex(r"\)\[(\d+)\]\[(\d+)\]"));
+        let complaints = log.lines().filter(|line| ERROR.is_match(line)).map(|line| COMPLAINT.captures(line));
+        let complaints: Vec<_> = complaints.collect::<Option<_>>()?;
+        let (last, members) = complaints.split_last()?;
+        let facts = FACTS.captures(&last[1])?;
+        let members: Option<Vec<_>> = members.iter().map(|complaint| member(&complaint[1])).collect();
+        let element = match members.as_deref() {
+            None => None,
+            Some([only]) => Some(*only),
+            Some(several) => {
+                let lanes: usize = several.iter().map(|member| usize::from(member.lanes)).sum();
+                let scalar = several.iter().map(|member| member.scalar).all_equal_value().ok();
+                scalar.filter(|_| lanes <= MOST_MEMBERS).map(|scalar| ElementType::packed(scalar, lanes as u8))
+            }
+        };
+        // Padding, and members past the last marker, leave the size unaccounted for.
+        let element = element.filter(|element| facts[1].parse() == Ok(element.size()));
+        Some(Self { element, has_members: STRUCT_OR_UNION.contains(&&facts[2]) })
+    }
+}
 
 /// Reads `'float'`, `'real' (aka 'float')` or `'real4' (vector of 4 'float' values)`.
 fn member(description: &str) -> Option<ElementType> {
@@ -113,4 +137,28 @@ fn member(description: &str) -> Option<ElementType> {
 
 fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern is valid")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn log(types: &[&str]) -> String {
+        let line = |name| {
+            format!(
+                "<kernel>:9:1: error: initializing {name} with an expression of incompatible type 'struct {MARKER}'"
+            )
+        };
+        types.iter().map(line).join("\n    the line of source\n")
+    }
+
+    #[test]
+    fn an_answer_counts_only_if_it_is_whole_and_the_program_compiles() {
+        let element = |log: &str| Answer::read(log).map(|answer| answer.element.map(|element| element.to_string()));
+        let pair = log(&["'real' (aka 'float')", "'float'", "'char (*)[8][14]'"]);
+        assert_eq!(element(&pair), Some(Some("float2".into())));
+        assert_eq!(element(&pair.replace("[8]", "[12]")), Some(None));
+        assert_eq!(element(&log(&["'real' (aka 'float')"])), None);
+        assert_eq!(element(&format!("<kernel>:1:9: error: use of type 'double' requires cl_khr_fp64\n{pair}")), None);
+    }
 }

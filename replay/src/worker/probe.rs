@@ -14,11 +14,9 @@ use crate::analysis::device::DeviceInfo;
 use crate::analysis::element::ElementType;
 use crate::analysis::launch::Launch;
 use crate::analysis::recipe;
+pub use crate::analysis::typedefs::Probed;
 use crate::analysis::typedefs::{self, Typedef};
 use crate::analysis::variation::{Edit, Variation};
-
-/// `None` where this compiler cannot say, and `Some(None)` for a type that is not made of one scalar.
-pub type Probed = Option<Option<ElementType>>;
 
 /// The answers so far, by program, kernel and name.
 #[derive(Default)]
@@ -43,15 +41,20 @@ impl Bench<'_> {
     fn probe(&self, launch: &Launch, typedef: &Typedef) -> Probed {
         let function = launch.function.as_ref()?;
         let key = (function.recipe, function.name.clone(), typedef.clone());
-        *self.probes.0.borrow_mut().entry(key).or_insert_with(|| typedefs::answer(&self.ask(launch, typedef)?).ok())
+        *self.probes.0.borrow_mut().entry(key).or_insert_with(|| self.resolve(launch, typedef))
     }
 
-    /// The log of the recorded build, with the question added to the source that holds the kernel.
-    fn ask(&self, launch: &Launch, typedef: &Typedef) -> Option<String> {
+    fn resolve(&self, launch: &Launch, typedef: &Typedef) -> Probed {
         let (trace, function) = (self.trace, launch.function.as_ref()?);
         let unit = recipe::unit_of(trace, &recipe::steps(trace, function.recipe).ok()?, &function.name).ok()??;
         let Recipe::Source(source) = *trace.get(unit).ok()? else { return None };
-        let text = typedef.question(&trace.read(&source).ok()?, &DeviceInfo::recorded(trace, launch.device?).ok()?);
+        let recorded = DeviceInfo::recorded(trace, launch.device?).ok()?;
+        typedef.resolve(&trace.read(&source).ok()?, &recorded, |text| self.log_of(launch, text))
+    }
+
+    /// The log of the recorded build, with `text` in place of the source that holds the kernel.
+    fn log_of(&self, launch: &Launch, text: Vec<u8>) -> Option<String> {
+        let (trace, function) = (self.trace, launch.function.as_ref()?);
         let variation = Variation {
             source: Some(Edit { name: "probe".into(), text, folder: None }),
             programs: vec![function.recipe],

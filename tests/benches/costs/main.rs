@@ -1,5 +1,6 @@
 //! What recording and replay cost, as Markdown tables: `cargo bench -p clintercept-tests -- --help`.
 
+mod comparison;
 mod diff;
 mod floor;
 mod recording;
@@ -33,6 +34,9 @@ struct Options {
     /// Leave out the replay table
     #[arg(long)]
     no_replay: bool,
+    /// Measure only the comparison of values, which otherwise follows the default workloads
+    #[arg(long, conflicts_with = "workloads")]
+    comparison: bool,
     /// A folder with libclintercept.so and clreplay [default: build them]
     #[arg(long, env = "BENCH_PRODUCT")]
     product: Option<PathBuf>,
@@ -54,6 +58,10 @@ fn main() -> ExitCode {
     let options = Options::parse();
     let rig = Rig::new(&options);
     println!("{}", rig.describe());
+    if options.comparison {
+        print!("{}", comparison::table(&rig));
+        return ExitCode::SUCCESS;
+    }
     let mut tables = Tables {
         recording: Table::new("Recording", recording::COLUMNS),
         peer: Table::new("Recording with Intel's OpenCL Intercept Layer", recording::PEER_COLUMNS),
@@ -72,6 +80,9 @@ fn main() -> ExitCode {
     }
     print!("{}{}{}{}", tables.recording, tables.peer, tables.forwarding, tables.replay);
     print!("{}", tables.diff);
+    if options.workloads.is_empty() {
+        print!("{}", comparison::table(&rig));
+    }
     status
 }
 

@@ -4,6 +4,7 @@ mod across;
 mod arguments;
 mod bad_input;
 mod buffers;
+mod comparing;
 mod devices;
 mod diffing;
 mod dying;

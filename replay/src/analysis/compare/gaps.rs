@@ -1,7 +1,7 @@
 //! The arithmetic: how far apart each pair of values in a block is. The loops have no branches, so that
 //! they compile to vector instructions.
 
-use bytemuck::{Pod, pod_read_unaligned};
+use bytemuck::{Pod, cast, cast_slice};
 use multiversion::multiversion;
 
 use super::criteria::Tolerance;
@@ -81,6 +81,8 @@ pub fn count(flags: &[u8], flag: u8) -> u64 {
 
 trait Value {
     type Bits: Pod + Ord + Default + Into<u64> + TryFrom<u64>;
+    /// The bits at any alignment.
+    type Bytes: Pod;
     const IS_FLOAT: bool = false;
     /// The most ULP that count as rounding.
     const ROUNDING: u8 = 1;
@@ -95,6 +97,7 @@ macro_rules! integers {
     ($($integer:ty: $bits:ty),*) => {$(
         impl Value for $integer {
             type Bits = $bits;
+            type Bytes = [u8; size_of::<$bits>()];
 
             #[inline(always)]
             fn steps(expected: $bits, actual: $bits) -> $bits {
@@ -115,6 +118,7 @@ macro_rules! float {
 
         impl Value for $name {
             type Bits = $bits;
+            type Bytes = [u8; size_of::<$bits>()];
             const IS_FLOAT: bool = true;
             const ROUNDING: u8 = $rounding;
             const SMALLEST_NORMAL: f64 = $smallest_normal;
@@ -153,9 +157,12 @@ fn measure<V: Value>(gaps: &mut Gaps, rule: &Rule, expected: &[u8], actual: &[u8
     if rule.is_real() { reals::<V>(gaps, rule, expected, actual) } else { integers::<V>(gaps, rule, expected, actual) }
 }
 
+/// The whole values on both sides. The compiler sees that their lengths agree, and checks no index.
 #[inline(always)]
-fn value<V: Value>(bytes: &[u8], place: usize) -> V::Bits {
-    pod_read_unaligned(&bytes[place * size_of::<V::Bits>()..][..size_of::<V::Bits>()])
+fn values<'a, V: Value>(expected: &'a [u8], actual: &'a [u8]) -> (&'a [V::Bytes], &'a [V::Bytes]) {
+    let len = (expected.len() / size_of::<V::Bytes>()).min(BLOCK);
+    let whole = |bytes: &'a [u8]| &cast_slice(&bytes[..len * size_of::<V::Bytes>()])[..len];
+    (whole(expected), whole(actual))
 }
 
 /// `limit`, or the most that the type holds.
@@ -171,61 +178,101 @@ fn flag(flag: u8, is_set: bool) -> u8 {
 
 #[inline(always)]
 fn integers<V: Value>(gaps: &mut Gaps, rule: &Rule, expected: &[u8], actual: &[u8]) {
-    let len = (expected.len().min(actual.len()) / size_of::<V::Bits>()).min(BLOCK);
+    let (expected, actual) = values::<V>(expected, actual);
     let allowed = narrow::<V>(rule.tolerance.atol.filter(|_| rule.scalar != Scalar::Byte).unwrap_or(0.0) as u64);
     let mut steps = [V::Bits::default(); BLOCK];
-    for place in 0..len {
-        steps[place] = V::steps(value::<V>(expected, place), value::<V>(actual, place));
+    for place in 0..expected.len() {
+        steps[place] = V::steps(cast(expected[place]), cast(actual[place]));
         gaps.flags[place] =
             flag(DIFFERS, steps[place] != V::Bits::default()) | flag(BEYOND_TOLERANCE, steps[place] > allowed);
     }
-    gaps.steps.raise(&steps[..len], Into::into);
+    gaps.steps.raise(&steps[..expected.len()], Into::into);
+}
+
+/// Two values as real numbers.
+struct Reals {
+    expected: f64,
+    actual: f64,
+    finite: bool,
+    /// 0 unless both are finite.
+    error: f64,
+}
+
+impl Reals {
+    #[inline(always)]
+    fn at<V: Value>(place: usize, expected: &[V::Bytes], actual: &[V::Bytes], step_sizes: &[f64]) -> Self {
+        let real = |bytes| {
+            if V::IS_FLOAT { V::real(cast(bytes)) } else { (V::real(cast(bytes)) * step_sizes[place]).max(-1.0) }
+        };
+        let (expected, actual) = (real(expected[place]), real(actual[place]));
+        let finite = !V::IS_FLOAT | (expected.abs() < f64::INFINITY) & (actual.abs() < f64::INFINITY);
+        Self { expected, actual, finite, error: if finite { (actual - expected).abs() } else { 0.0 } }
+    }
 }
 
 #[inline(always)]
 fn reals<V: Value>(gaps: &mut Gaps, rule: &Rule, expected: &[u8], actual: &[u8]) {
-    let len = (expected.len().min(actual.len()) / size_of::<V::Bits>()).min(BLOCK);
+    let (expected, actual) = values::<V>(expected, actual);
+    let (len, none, rounding) = (expected.len(), V::Bits::default(), narrow::<V>(V::ROUNDING.into()));
     let Tolerance { ulp, rtol, atol } = rule.tolerance;
     let (ulp, rtol, atol) = (narrow::<V>(ulp.unwrap_or(0)), rtol.unwrap_or(0.0), atol.unwrap_or(0.0));
-    let (is_tolerant, rounding, none) =
-        (!rule.tolerance.is_exact(), narrow::<V>(V::ROUNDING.into()), V::Bits::default());
+    let is_tolerant = !rule.tolerance.is_exact();
     let step_sizes = if V::IS_FLOAT { &[] } else { &rule.step_sizes[..len] };
-    let mut steps = [none; BLOCK];
-    // The bits of floats that are not negative sort as the floats do, and integers have a vector maximum.
-    let (mut absolute, mut relative) = ([0i64; BLOCK], [0i64; BLOCK]);
+    let (absolute, relative) = (gaps.absolute.error, gaps.relative.error);
+    let (mut steps, mut may_be_largest) = ([none; BLOCK], false);
     for place in 0..len {
-        let (expected_bits, actual_bits) = (value::<V>(expected, place), value::<V>(actual, place));
-        let (mut expected, mut actual) = (V::real(expected_bits), V::real(actual_bits));
-        if !V::IS_FLOAT {
-            (expected, actual) = ((expected * step_sizes[place]).max(-1.0), (actual * step_sizes[place]).max(-1.0));
-        }
+        let (one, other): (V::Bits, V::Bits) = (cast(expected[place]), cast(actual[place]));
+        let Reals { expected, actual, finite, error } = Reals::at::<V>(place, expected, actual, step_sizes);
         let (size, other_size) = (expected.abs(), actual.abs());
-        let finite = (size < f64::INFINITY) & (other_size < f64::INFINITY);
-        let apart = if finite { V::steps(expected_bits, actual_bits) } else { none };
-        let error = if finite { (actual - expected).abs() } else { 0.0 };
-        let ratio = if finite & (size > 0.0) { error / size } else { 0.0 };
+        let apart = if finite { V::steps(one, other) } else { none };
         let near = finite & ((apart <= ulp) | (error <= atol + rtol * size));
-        let passes = is_tolerant & (near | (expected.is_nan() & actual.is_nan()));
-        let flushed = ((size == 0.0) != (other_size == 0.0)) & (size + other_size < V::SMALLEST_NORMAL);
+        let passes = is_tolerant & (near | V::IS_FLOAT & expected.is_nan() & actual.is_nan());
+        let flushed = V::IS_FLOAT & ((size == 0.0) != (other_size == 0.0)) & (size + other_size < V::SMALLEST_NORMAL);
         let flags = DIFFERS
             | flag(BEYOND_TOLERANCE, !passes)
             | flag(NOT_FINITE, !finite)
-            | flag(SIGN_OF_ZERO, finite & (apart == none))
+            | flag(SIGN_OF_ZERO, V::IS_FLOAT & finite & (apart == none))
             | flag(FLUSHED, flushed)
             | flag(ROUNDING, !flushed & (apart != none) & (apart <= rounding));
-        gaps.flags[place] = flag(flags, expected_bits != actual_bits);
-        (steps[place], absolute[place], relative[place]) = (apart, error.to_bits() as i64, ratio.to_bits() as i64);
+        (gaps.flags[place], steps[place]) = (flag(flags, one != other), apart);
+        // The product is too coarse to go by where it is denormal.
+        let is_tiny = (V::SMALLEST_NORMAL == f64::MIN_POSITIVE) & (error > 0.0) & (error < f64::MIN_POSITIVE);
+        may_be_largest |= (error > absolute) | (size > 0.0) & (error > relative * size) | is_tiny;
     }
-    // JSON has no infinity.
-    let real = |bits: i64| f64::from_bits(bits as u64).min(f64::MAX);
-    gaps.absolute.raise(&absolute[..len], real);
-    gaps.relative.raise(&relative[..len], real);
-    let most: u64 = gaps.steps.raise(&steps[..len], Into::into).into();
-    for power in 0..most.checked_ilog2().map_or(0, |power| power as usize + 1) {
-        let least = narrow::<V>(1 << power);
-        gaps.at_least[power] +=
-            u64::from(steps[..len].iter().fold(0u32, |sum, &apart| sum + u32::from(apart >= least)));
+    (gaps.absolute.place, gaps.relative.place) = (None, None);
+    // Dividing takes as long as all the rest, and few blocks need it.
+    if may_be_largest {
+        // The bits of floats that are not negative sort as the floats do, and integers have a vector maximum.
+        let (mut absolute, mut relative) = ([0i64; BLOCK], [0i64; BLOCK]);
+        for place in 0..len {
+            let Reals { expected, finite, error, .. } = Reals::at::<V>(place, expected, actual, step_sizes);
+            let ratio = if finite & (expected != 0.0) { error / expected.abs() } else { 0.0 };
+            // JSON has no infinity.
+            [absolute[place], relative[place]] = [error, ratio].map(|error| error.min(f64::MAX).to_bits() as i64);
+        }
+        let real = |bits: i64| f64::from_bits(bits as u64);
+        gaps.absolute.raise(&absolute[..len], real);
+        gaps.relative.raise(&relative[..len], real);
     }
+    let most = gaps.steps.raise(&steps[..len], Into::into);
+    add_to_histogram::<V>(&mut gaps.at_least, &steps[..len], most.into());
+}
+
+#[inline(always)]
+fn add_to_histogram<V: Value>(at_least: &mut [u64; 64], steps: &[V::Bits], most: u64) {
+    let (all, mut counted) = (count_from::<V>(steps, 1), 0);
+    for power in (0..most.checked_ilog2().map_or(0, |power| power as usize + 1)).rev() {
+        if counted < all {
+            counted = if power == 0 { all } else { count_from::<V>(steps, 1 << power) };
+        }
+        at_least[power] += u64::from(counted);
+    }
+}
+
+#[inline(always)]
+fn count_from<V: Value>(steps: &[V::Bits], least: u64) -> u32 {
+    let least = narrow::<V>(least);
+    steps.iter().fold(0, |sum, &apart| sum + u32::from(apart >= least))
 }
 
 impl<T: PartialOrd> Largest<T> {

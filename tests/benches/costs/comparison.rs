@@ -1,0 +1,57 @@
+//! How fast two results are compared where their values differ.
+
+use std::fs;
+use std::path::Path;
+
+use clintercept_tests::program;
+
+use crate::rig::{Rig, command, measure, scratch};
+use crate::table::{Table, mebibytes, time};
+
+const COLUMNS: &[&str] = &["Type", "Values that differ", "Size", "`clreplay diff`", "Of one side, on one core"];
+const BYTES: f64 = (512 << 20) as f64;
+
+/// A type, the integer of its size, the bits of its least value, how many lie above that, and the share that differ.
+const CASES: [(&str, &str, &str, &str, u32); 5] = [
+    ("float", "uint", "0x30000000", "0x10000000", 1),
+    ("float", "uint", "0x30000000", "0x10000000", 3),
+    ("double", "ulong", "0x3f00000000000000", "0x100000000000000", 1),
+    ("half", "ushort", "0x1000", "0x4000", 1),
+    ("uchar", "uchar", "0", "0x80", 1),
+];
+
+pub fn table(rig: &Rig) -> Table {
+    let mut table = Table::new("Comparison", COLUMNS);
+    let bytes = ((BYTES * rig.scale) as u64).next_multiple_of(1 << 16);
+    for (name, integer, least, spread, one_in) in CASES {
+        let folder = scratch();
+        for (trace, nudge) in [("a.bin", 0), ("b.bin", 1)] {
+            let kernel = format!(
+                "kernel void k(global {integer} *out) {{
+                    size_t share = {bytes} / sizeof *out / 256, start = share * (get_global_id(0) + 16 * get_global_id(1));
+                    for (size_t i = start; i < start + share; i++) {{
+                        ulong noise = (i + 1) * 0x9e3779b97f4a7c15;
+                        noise = (noise ^ noise >> 32) * 0x9e3779b97f4a7c15;
+                        noise ^= noise >> 32;
+                        out[i] = {least} + noise % {spread} + {nudge} * ((noise >> 32) % {one_in} == 0) * (1 + (noise >> 62));
+                    }}
+                }}"
+            );
+            record(rig, folder.path(), &kernel, bytes, trace);
+        }
+        let options = format!("diff a.bin b.bin --as out={name} --ulp 4 --atol 4");
+        let diff =
+            |_: &Path| command(&rig.clreplay, folder.path()).args(options.split(' ')).env("RAYON_NUM_THREADS", "1");
+        let seconds = rig.medians(|| vec![measure(diff).0])[0].seconds;
+        let share = if one_in == 1 { "all".into() } else { format!("1 in {one_in}") };
+        let rate = format!("{:.1} GB/s", bytes as f64 / seconds / 1e9);
+        table.add(vec![name.into(), share, mebibytes(bytes as f64), time(seconds), rate]);
+    }
+    table
+}
+
+fn record(rig: &Rig, folder: &Path, kernel: &str, bytes: u64, trace: &str) {
+    fs::write(folder.join("kernel.cl"), kernel).expect("the folder is writable");
+    let app = command(program("elements"), folder).args(["buffers", &bytes.to_string()]);
+    app.env("LD_PRELOAD", &rig.layer).env("CLINTERCEPT_OUTPUT", trace).run().exits(0);
+}
