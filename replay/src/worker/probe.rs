@@ -18,9 +18,12 @@ pub use crate::analysis::typedefs::Probed;
 use crate::analysis::typedefs::{self, Typedef};
 use crate::analysis::variation::{Edit, Variation};
 
-/// The answers so far, by program, kernel and name.
+/// A program, a kernel of it, and a name in the source of that.
+type Question = (Id<Recipe>, String, Typedef);
+
+/// The answers so far.
 #[derive(Default)]
-pub struct Probes(RefCell<FxHashMap<(Id<Recipe>, String, Typedef), Probed>>);
+pub struct Probes(RefCell<FxHashMap<Question, Probed>>);
 
 impl Bench<'_> {
     /// One for each argument. Typedefs are resolved only for those that lie in `region`.
