@@ -1,10 +1,7 @@
 /* Debian's PoCL lists the built-in kernel pocl.add.i8, but ships no code for it. This loader layer supplies the code. */
-#include "host.h"
-#include <CL/cl_layer.h>
+#include "layer.h"
 
 static const char PUBLIC_NAME[] = "pocl.add.i8", SOURCE_NAME[] = "pocl_add_i8";
-static cl_icd_dispatch own;
-static const cl_icd_dispatch *next;
 
 static cl_program create_program(cl_context in, cl_uint count, const cl_device_id *devices, const char *names, cl_int *code) {
     const char *text = "kernel void pocl_add_i8(global const char *a, global const char *b, global char *sum) {\n"
@@ -26,20 +23,8 @@ static cl_int kernel_info(cl_kernel kernel, cl_kernel_info what, size_t room, vo
     return code;
 }
 
-cl_int clGetLayerInfo(cl_layer_info what, size_t room, void *answer, size_t *size) {
-    if (what != CL_LAYER_API_VERSION) return CL_INVALID_VALUE;
-    if (answer) *(cl_layer_api_version *)answer = CL_LAYER_API_VERSION_100;
-    if (size) *size = sizeof(cl_layer_api_version);
-    return CL_SUCCESS;
-}
-
-/* The loader fills in the entries that stay null. */
-cl_int clInitLayer(cl_uint count, const cl_icd_dispatch *target, cl_uint *own_count, const cl_icd_dispatch **table) {
-    next = target;
-    own.clCreateProgramWithBuiltInKernels = create_program;
-    own.clCreateKernel = create_kernel;
-    own.clGetKernelInfo = kernel_info;
-    *own_count = sizeof own / sizeof(void *);
-    *table = &own;
-    return CL_SUCCESS;
+static void install(cl_icd_dispatch *own) {
+    own->clCreateProgramWithBuiltInKernels = create_program;
+    own->clCreateKernel = create_kernel;
+    own->clGetKernelInfo = kernel_info;
 }

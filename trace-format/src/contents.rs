@@ -30,6 +30,11 @@ impl Hash {
         Self::of_children(bytes.chunks(child_len(bytes.len() as u64) as usize).map(Self::of))
     }
 
+    /// XXH3's default secret, for those who compute a chunk's hash on a device.
+    pub fn secret() -> &'static [u8] {
+        twox_hash::xxhash3_128::SecretBuffer::default().into_secret()
+    }
+
     pub(crate) fn flat(bytes: &[u8]) -> Self {
         Self(XxHash3_128::oneshot(bytes).to_le_bytes())
     }

@@ -124,7 +124,7 @@ impl Flights {
         } else if self.may_be_polling() {
             self.land_oldest(recorder, context);
         }
-        let limit = COMFORTABLE_STAGING.max(4 * arena);
+        let limit = COMFORTABLE_STAGING.min(recorder.sink.staging_share()).max(4 * arena);
         if self.staged.load(SeqCst) <= limit {
             return;
         }

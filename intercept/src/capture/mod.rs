@@ -11,13 +11,16 @@ mod gates;
 pub mod launch;
 mod numbering;
 mod staged;
+mod survey;
 pub mod sync;
 mod timeline;
 pub mod transfer;
 mod waiting;
+mod workspace;
 
 pub use clock::Clock;
 pub use flights::{Flights, store_at_exit, watch_context};
 pub use gates::{Gate, Gates};
 pub use numbering::Numbering;
 pub use timeline::{Resource, Timeline};
+pub use workspace::Workspaces;

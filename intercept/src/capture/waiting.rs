@@ -5,14 +5,15 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
 
 use opencl_sys::{CL_COMPLETE, CL_SUCCESS};
+use trace_format::Contents;
 use trace_format::model::{Outcome, Phase, Record, Snapshot};
-use trace_format::{CHUNK_SIZE, Contents};
 
-use super::arena::Area;
 use super::launch::{Launch, lose};
 use super::staged;
-use crate::abi::types::Status;
-use crate::driver::{self, Source};
+use super::survey::{Failure, Survey};
+use super::workspace::Workspace;
+use crate::abi::types::{ClEvent, Status};
+use crate::driver::{self, Commands, Owned};
 use crate::objects::Context;
 use crate::objects::event::Role;
 use crate::recorder::Recorder;
@@ -20,85 +21,102 @@ use crate::recorder::Recorder;
 /// Work that takes longer may be hung, or waiting for the app in a way that no call shows. The app then gets
 /// its thread back, and the snapshots are staged.
 const PATIENCE: Duration = Duration::from_secs(5);
-/// The most that is read at a time, which bounds the layer's memory.
-const SLICE: usize = 16 << 20;
 
 /// Whether all that is enqueued will end without anything more from the app.
 pub fn nothing_blocks(recorder: &Recorder, context: &Context) -> bool {
     context.gates.all_clear() && recorder.callbacks.load(SeqCst) == 0 && !context.flights.may_be_polling()
 }
 
+/// A workspace that the driver may be writing. Unless that is seen to end, it is never freed.
+struct Lent(std::mem::ManuallyDrop<Workspace>);
+
 pub fn capture(mut launch: Launch) -> Status {
     let (recorder, queue) = (launch.recorder, launch.queue);
-    let marker = launch.measures_pre().then(|| queue.commands(launch.enqueue.waits).end_with_marker());
-    // Staging waits for nothing, and leaves a failure to the driver's own rules.
-    if marker.is_some_and(|marker| {
-        !matches!(marker.and_then(|marker| queue.outcome(marker.handle, PATIENCE)), Ok(Some(CL_COMPLETE)))
-    }) {
-        launch.inputs.may_poll = true;
-        return staged::capture(launch);
+    let workspaces = queue.workspaces();
+    let mut lent = Lent(std::mem::ManuallyDrop::new(workspaces.borrow(queue.device.handle)));
+    let give_back = |lent: Lent| workspaces.give_back(std::mem::ManuallyDrop::into_inner(lent.0));
+
+    let mut pre = None;
+    if launch.measures_pre() {
+        let mut survey = Survey::plan(&recorder.sink, queue, launch.measured(Phase::Pre), &mut lent.0);
+        if drain(&launch, &mut survey, &mut lent) != Ok(Some(CL_COMPLETE)) {
+            // Staging waits for nothing, and leaves a failure to the driver's own rules.
+            drop(survey);
+            launch.inputs.may_poll = true;
+            return staged::capture(launch);
+        }
+        pre = Some(survey.finish(&mut lent.0));
     }
     launch.record_plan(None, None);
-    if launch.measures_pre()
-        && let Err(error) = snapshot(&launch, Phase::Pre)
-    {
-        return launch.forward(Some(error.to_string()));
+    if let Some(Err(refused)) = pre.map(|regions| record(&launch, Phase::Pre, regions)) {
+        give_back(lent);
+        return launch.forward(Some(refused.to_string()));
     }
+
+    let mut survey = Survey::plan(&recorder.sink, queue, launch.measured(Phase::Post), &mut lent.0);
     let kernel = match queue.commands(launch.enqueue.waits).end_with("the launch", launch.submit) {
         Ok(event) => event,
-        Err(refused) => return launch.rejected(refused.status),
+        Err(refused) => {
+            give_back(lent);
+            return launch.rejected(refused.status);
+        }
     };
     launch.call.forwarded(CL_SUCCESS);
-    // NVIDIA reports a kernel's fault through every later call, and not through its event.
-    let Some(status) = queue.outcome(kernel.handle, PATIENCE).unwrap_or_else(|refused| Some(refused.status)) else {
+    let Some(status) = follow(&launch, &kernel, &mut survey, &mut lent) else {
+        drop(survey);
         launch.function.outlasts_patience.store(true, Relaxed);
         launch.inputs.may_poll = true;
         return staged::capture_post(launch, kernel);
     };
-    launch.hand_over(Some(kernel), Role::Command);
     if status != CL_COMPLETE {
+        drop(survey);
         recorder.sink.append(&Record::Outcome(launch.id, Outcome::Failed(status)));
-    } else if let Err(error) = snapshot(&launch, Phase::Post) {
-        lose(recorder, launch.id, error.to_string());
     } else {
+        match record(&launch, Phase::Post, survey.finish(&mut lent.0)) {
+            Ok(()) => launch.offer_post(),
+            Err(refused) => lose(recorder, launch.id, refused.to_string()),
+        }
         launch.command.is_finished = true;
-        launch.offer_post();
+        give_back(lent);
     }
+    launch.hand_over(Some(kernel), Role::Command);
     CL_SUCCESS
 }
 
-fn snapshot(launch: &Launch, phase: Phase) -> driver::Result<()> {
-    let regions: Vec<_> = launch.measured(phase).map(|area| measure(launch, area)).collect::<driver::Result<_>>()?;
-    if let Some(regions) = regions.into_iter().collect() {
-        let unordered = if phase == Phase::Post { launch.watch().unordered() } else { Vec::new() };
-        launch.recorder.sink.append(&Record::Snapshot(Snapshot { dispatch: launch.id, phase, regions, unordered }));
-    }
-    Ok(())
+fn start<'a>(mut commands: Commands<'a>, survey: &mut Survey, lent: &mut Lent) -> Commands<'a> {
+    // SAFETY: a lent workspace is used again only once its commands are seen to be complete.
+    unsafe { survey.start(&mut commands, &mut lent.0) };
+    commands
 }
 
-/// `None` if recording has stopped.
-fn measure(launch: &Launch, area: &Area) -> driver::Result<Option<Contents>> {
-    let (sink, len) = (&launch.recorder.sink, area.region.len as usize);
-    let store = |bytes: &[u8]| sink.store_chunks(&bytes.chunks(CHUNK_SIZE).collect::<Vec<_>>());
-    let mut commands = launch.queue.commands(&[]);
-    if let Source::Buffer { handle, host_can_read: true } = area.source
-        && launch.queue.device.is_cpu
-        && let Some(_turn) = area.memory.allocation.map_turn.try_write()
-        && area.memory.allocation.mappings.lock().is_empty()
-    {
-        return Ok(commands.with_mapped(handle, len, store)?.and_then(|chunks| sink.join(&chunks)));
+/// Waits for all that comes before the kernel, and for the survey's first run.
+fn drain(launch: &Launch, survey: &mut Survey, lent: &mut Lent) -> driver::Result<Option<Status>> {
+    let mut commands = launch.queue.commands(launch.enqueue.waits);
+    commands.follow_all()?;
+    launch.queue.outcome(start(commands, survey, lent).end_with_marker()?.handle, PATIENCE)
+}
+
+/// Waits for the kernel and the survey's first run. `None` if they take too long.
+fn follow(launch: &Launch, kernel: &Owned<ClEvent>, survey: &mut Survey, lent: &mut Lent) -> Option<Status> {
+    let (queue, after) = (launch.queue, [kernel.handle]);
+    let commands = queue.commands(if queue.is_in_order() { &[] } else { &after }).with_events();
+    let last = start(commands, survey, lent).into_last_event();
+    let outcome = |event: &Owned<ClEvent>| {
+        // NVIDIA reports a kernel's fault through every later call, and not through its event.
+        queue.outcome(event.handle, PATIENCE).unwrap_or_else(|refused| Some(refused.status))
+    };
+    let status = outcome(last.as_ref().unwrap_or(kernel))?;
+    Some(queue.context.driver.event_status(kernel.handle).ok().filter(|own| *own < CL_COMPLETE).unwrap_or(status))
+}
+
+fn record(launch: &Launch, phase: Phase, regions: Result<Vec<Contents>, Failure>) -> driver::Result<()> {
+    match regions {
+        Ok(regions) => {
+            let unordered = if phase == Phase::Post { launch.watch().unordered() } else { Vec::new() };
+            launch.recorder.sink.append(&Record::Snapshot(Snapshot { dispatch: launch.id, phase, regions, unordered }));
+            Ok(())
+        }
+        Err(Failure::Refused(refused)) => Err(refused),
+        Err(Failure::RecordingStopped) => Ok(()),
     }
-    // An image can be read only whole, or by rows that do not fit the chunks.
-    let copy = (matches!(area.source, Source::Image { .. }) && len > SLICE)
-        .then(|| commands.copy(area.source, 0, len))
-        .transpose()?;
-    let source = copy.as_ref().map_or(area.source, |copy| Source::Buffer { handle: copy.handle, host_can_read: true });
-    let (mut slice, mut chunks) = (vec![0; len.min(SLICE)], Vec::new());
-    for offset in (0..len).step_by(SLICE) {
-        let slice = &mut slice[..SLICE.min(len - offset)];
-        commands.read(source, offset, slice)?;
-        let Some(stored) = store(slice) else { return Ok(None) };
-        chunks.extend(stored);
-    }
-    Ok(sink.join(&chunks))
 }

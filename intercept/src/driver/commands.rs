@@ -1,5 +1,6 @@
 //! The commands that the layer puts in a queue.
 
+use std::ops::Range;
 use std::ptr;
 
 use opencl_sys::*;
@@ -18,6 +19,12 @@ pub enum Source {
     Usm { address: usize, functions: &'static Usm },
 }
 
+impl Source {
+    pub fn readable(handle: ClMem) -> Self {
+        Self::Buffer { handle, host_can_read: true }
+    }
+}
+
 /// A run of commands in one queue, each of which starts only after those before it.
 pub struct Commands<'a> {
     driver: &'static Driver,
@@ -26,7 +33,9 @@ pub struct Commands<'a> {
     in_order: bool,
     /// Every command waits for these, so that none runs if one of them fails.
     after: &'a [ClEvent],
-    /// In an out-of-order queue, the previous command.
+    /// Whether every command has an event, as it must in an out-of-order queue.
+    keeps_events: bool,
+    /// The previous command, if it has an event.
     last: Option<Owned<ClEvent>>,
     held: Option<&'a HeldEvents>,
 }
@@ -41,7 +50,12 @@ impl<'a> Commands<'a> {
         in_order: bool,
         after: &'a [ClEvent],
     ) -> Self {
-        Self { driver, context, queue, in_order, after, last: None, held: None }
+        Self { driver, context, queue, in_order, after, keeps_events: !in_order, last: None, held: None }
+    }
+
+    /// For a run whose last event will be asked for.
+    pub fn with_events(self) -> Self {
+        Self { keeps_events: true, ..self }
     }
 
     /// For a run that a user event may fail: puts the event of each command in `held`.
@@ -60,7 +74,7 @@ impl<'a> Commands<'a> {
         let after = if last.is_some() && self.held.is_some() { &[] } else { self.after };
         let waits: SmallVec<[ClEvent; 4]> = after.iter().copied().chain(last).collect();
         let mut event = ClEvent::default();
-        let wants_event = wants_event || !self.in_order || self.held.is_some();
+        let wants_event = wants_event || self.keeps_events || self.held.is_some();
         let list = if waits.is_empty() { ptr::null() } else { waits.as_ptr() };
         check(call, enqueue(waits.len() as u32, list, if wants_event { &raw mut event } else { ptr::null_mut() }))?;
         self.last = wants_event.then(|| Owned::adopt(self.driver, event));
@@ -92,15 +106,33 @@ impl<'a> Commands<'a> {
         })
     }
 
-    /// Ends the run with a command that follows everything in the queue, the app's commands too.
-    pub fn end_with_marker(mut self) -> Result<Owned<ClEvent>> {
+    /// Puts the rest of the run after everything in the queue, the app's commands too.
+    pub fn follow_all(&mut self) -> Result<()> {
+        let (driver, queue) = (self.driver, self.queue);
+        if self.in_order {
+            return Ok(());
+        }
+        // SAFETY: only a handle is passed.
+        self.submit("clEnqueueMarkerWithWaitList", true, |_, _, event| unsafe {
+            driver.clEnqueueMarkerWithWaitList(queue, 0, ptr::null(), event)
+        })
+    }
+
+    /// Ends the run with a command that does nothing.
+    pub fn end_with_marker(self) -> Result<Owned<ClEvent>> {
         let (driver, queue) = (self.driver, self.queue);
         // SAFETY: only handles are passed.
-        let marker = |n, waits, event| unsafe { driver.clEnqueueMarkerWithWaitList(queue, n, waits, event) };
-        if !self.in_order && !self.after.is_empty() {
-            self.submit("clEnqueueMarkerWithWaitList", true, |_, _, event| marker(0, ptr::null(), event))?;
-        }
-        self.end_with("clEnqueueMarkerWithWaitList", marker)
+        self.end_with("clEnqueueMarkerWithWaitList", |n, waits, event| unsafe {
+            driver.clEnqueueMarkerWithWaitList(queue, n, waits, event)
+        })
+    }
+
+    pub fn launch(&mut self, kernel: ClKernel, items: usize, group: usize) -> Result<()> {
+        let (driver, queue) = (self.driver, self.queue);
+        // SAFETY: the range has one dimension.
+        self.submit("clEnqueueNDRangeKernel", false, |n, waits, event| unsafe {
+            driver.clEnqueueNDRangeKernel(queue, kernel, 1, ptr::null(), &items, &group, n, waits, event)
+        })
     }
 
     pub fn into_last_event(self) -> Option<Owned<ClEvent>> {
@@ -126,13 +158,7 @@ impl<'a> Commands<'a> {
                 Source::Buffer { host_can_read: false, .. } | Source::Image { host_can_read: false, .. } => {
                     // The driver keeps the copy until its commands have run.
                     let copy = self.copy(source, offset, len)?;
-                    self.start_read(
-                        Source::Buffer { handle: copy.handle, host_can_read: true },
-                        0,
-                        len,
-                        to.cast(),
-                        blocking != 0,
-                    )
+                    self.start_read(Source::readable(copy.handle), 0, len, to.cast(), blocking != 0)
                 }
                 Source::Buffer { handle, .. } => self.submit("clEnqueueReadBuffer", false, |n, waits, event| {
                     driver.clEnqueueReadBuffer(queue, handle, blocking, offset, len, to, n, waits, event)
@@ -167,6 +193,27 @@ impl<'a> Commands<'a> {
         unsafe { self.start_read(source, offset, to.len(), to.as_mut_ptr(), true) }
     }
 
+    /// Reads several ranges, one after the other, into `to`.
+    pub fn gather(
+        &mut self,
+        source: Source,
+        ranges: impl Iterator<Item = Range<usize>> + Clone,
+        mut to: &mut [u8],
+    ) -> Result<()> {
+        assert_eq!(ranges.clone().map(|range| range.len()).sum::<usize>(), to.len());
+        let mut started = Ok(());
+        for range in ranges {
+            let part = to.split_off_mut(..range.len()).expect("there is room for every range");
+            // SAFETY: the last read blocks, or else the queue is finished, before `to` is given back.
+            started = unsafe { self.start_read(source, range.start, part.len(), part.as_mut_ptr(), to.is_empty()) };
+            if started.is_err() {
+                let _ = self.finish();
+                break;
+            }
+        }
+        started
+    }
+
     /// Copies part of a buffer, or a whole image, to a new buffer.
     pub fn copy(&mut self, source: Source, offset: usize, len: usize) -> Result<Owned<ClMem>> {
         let (driver, queue) = (self.driver, self.queue);
@@ -198,34 +245,50 @@ impl<'a> Commands<'a> {
         Ok(copy)
     }
 
-    /// Lends a buffer's first `len` bytes where they lie, if the device shares the host's memory.
-    pub fn with_mapped<T>(&mut self, buffer: ClMem, len: usize, look: impl FnOnce(&[u8]) -> T) -> Result<T> {
+    /// Lends the first `len` bytes of a buffer or of SVM where they lie, if the device shares the host's memory.
+    pub fn with_mapped<T>(&mut self, source: Source, len: usize, look: impl FnOnce(&[u8]) -> T) -> Result<T> {
+        let mapped = self.map(source, len, CL_MAP_READ)?;
+        // SAFETY: a blocking map gives `len` bytes, which stay until the unmap.
+        let seen = look(unsafe { array(mapped, len) });
+        self.unmap(source, mapped)?;
+        self.finish().map(|()| seen)
+    }
+
+    pub(super) fn map(&mut self, source: Source, len: usize, flags: u64) -> Result<*mut u8> {
         let (driver, queue) = (self.driver, self.queue);
         let mut mapped = ptr::null_mut();
-        // SAFETY: a blocking map gives `len` bytes, which stay until the unmap.
-        unsafe {
-            self.submit("clEnqueueMapBuffer", false, |n, waits, event| {
-                let mut status = CL_SUCCESS;
-                mapped = driver.clEnqueueMapBuffer(
-                    queue,
-                    buffer,
-                    CL_TRUE,
-                    CL_MAP_READ,
-                    0,
-                    len,
-                    n,
-                    waits,
-                    event,
-                    &mut status,
-                );
-                status
-            })?;
-            let seen = look(array(mapped.cast(), len));
-            self.submit("clEnqueueUnmapMemObject", false, |n, waits, event| {
-                driver.clEnqueueUnmapMemObject(queue, buffer, mapped, n, waits, event)
-            })?;
-            self.finish().map(|()| seen)
-        }
+        // SAFETY: the range lies within the allocation.
+        self.submit("map", false, |n, waits, event| unsafe {
+            let mut status = CL_SUCCESS;
+            match source {
+                Source::Buffer { handle, .. } => {
+                    mapped =
+                        driver.clEnqueueMapBuffer(queue, handle, CL_TRUE, flags, 0, len, n, waits, event, &mut status)
+                }
+                Source::Svm { address } => {
+                    mapped = address as Out;
+                    status = driver.clEnqueueSVMMap(queue, CL_TRUE, flags, mapped, len, n, waits, event)
+                }
+                Source::Image { .. } | Source::Usm { .. } => unreachable!("these are never mapped"),
+            }
+            status
+        })?;
+        Ok(mapped.cast())
+    }
+
+    pub(super) fn unmap(&mut self, source: Source, mapped: *mut u8) -> Result<()> {
+        let (driver, queue) = (self.driver, self.queue);
+        // SAFETY: the pointer is one that `map` gave for this source.
+        self.submit("unmap", false, |n, waits, event| unsafe {
+            match source {
+                Source::Buffer { handle, .. } | Source::Image { handle, .. } => {
+                    driver.clEnqueueUnmapMemObject(queue, handle, mapped.cast(), n, waits, event)
+                }
+                Source::Svm { .. } | Source::Usm { .. } => {
+                    driver.clEnqueueSVMUnmap(queue, mapped.cast(), n, waits, event)
+                }
+            }
+        })
     }
 
     /// Repeats `pattern` over `len` bytes. An image is filled whole.
@@ -234,7 +297,7 @@ impl<'a> Commands<'a> {
         let (driver, queue) = (self.driver, self.queue);
         if let Source::Image { handle, extent, .. } = target {
             let filled = driver.new_buffer(self.context, len)?;
-            self.fill(Source::Buffer { handle: filled.handle, host_can_read: true }, len, pattern)?;
+            self.fill(Source::readable(filled.handle), len, pattern)?;
             // SAFETY: the driver checks the sizes of memory objects.
             return self.submit("clEnqueueCopyBufferToImage", false, |n, waits, event| unsafe {
                 driver.clEnqueueCopyBufferToImage(

@@ -2,21 +2,25 @@
 //! the length of the call being recorded, or that the layer owns.
 
 mod commands;
+mod hasher;
 mod held;
 mod owned;
+mod pinned;
 mod queries;
 mod wait;
 
 pub use commands::{Commands, Source};
+pub use hasher::Hasher;
 pub use held::HeldEvents;
 pub use owned::Owned;
+pub use pinned::Pinned;
 use trace_format::opencl::ErrorCode;
 pub use wait::Idle;
 
 use crate::abi::types::Status;
 
 /// One of the layer's own calls failed.
-#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 #[error("the driver answered the layer's {call} with {}", ErrorCode(*.status))]
 pub struct Refused {
     pub call: &'static str,

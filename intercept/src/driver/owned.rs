@@ -34,6 +34,7 @@ counted! {
     ClContext: clRetainContext clReleaseContext;
     ClQueue: clRetainCommandQueue clReleaseCommandQueue;
     ClMem: clRetainMemObject clReleaseMemObject;
+    ClProgram: clRetainProgram clReleaseProgram;
     ClKernel: clRetainKernel clReleaseKernel;
     ClEvent: clRetainEvent clReleaseEvent;
 }

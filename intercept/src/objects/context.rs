@@ -11,7 +11,7 @@ use super::memory::Memory;
 use super::table::Tracked;
 use crate::abi::Driver;
 use crate::abi::types::{ClContext, ClDevice};
-use crate::capture::{Flights, Gates, Timeline};
+use crate::capture::{Flights, Gates, Timeline, Workspaces};
 use crate::recorder::Recorder;
 
 pub struct Context {
@@ -25,11 +25,18 @@ pub struct Context {
     pub gates: Gates,
     pub timeline: Timeline,
     pub flights: Arc<Flights>,
+    /// Shared with its queues. The last of them that the app releases takes the driver's objects along.
+    pub workspaces: Mutex<Option<Arc<Workspaces>>>,
 }
 
 impl Tracked for Context {
     fn id(&self) -> Option<ObjectId> {
         Some(self.id.erased())
+    }
+
+    fn last_release(&self, _: &'static Recorder) {
+        let workspaces = self.workspaces.lock().take();
+        drop(workspaces);
     }
 }
 
@@ -41,7 +48,9 @@ pub fn created(driver: &'static Driver, handle: ClContext, device_type: Option<u
     let id =
         recorder.sink.create(model::Context { devices: devices.iter().map(|device| device.id).collect(), device_type });
     let (pointers, default_device_queues, gates, timeline, flights) = Default::default();
-    let context = Context { id, handle, driver, devices, pointers, default_device_queues, gates, timeline, flights };
+    let workspaces = Mutex::new(Some(Arc::default()));
+    let context =
+        Context { id, handle, driver, devices, pointers, default_device_queues, gates, timeline, flights, workspaces };
     let context = recorder.objects.contexts.insert(handle, context);
     crate::capture::watch_context(recorder, context);
     Some(())

@@ -49,6 +49,8 @@ pub struct Allocation {
 pub struct Memory {
     pub id: Id<model::Memory>,
     pub kind: MemoryKind,
+    /// A kernel that reads `CL_MEM_WRITE_ONLY` memory may get anything.
+    pub kernels_can_read: bool,
     pub size: u64,
     pub allocation: Arc<Allocation>,
     pub offset: u64,
@@ -98,8 +100,19 @@ impl Memory {
         };
         let allocation = parent.as_ref().map_or_else(own, |parent| parent.allocation.clone());
         let lease = matches!(kind, MemoryKind::Svm { .. } | MemoryKind::Usm { .. }).then(Arc::default);
-        let memory =
-            Self { id, kind, size, allocation, offset: location.map_or(0, |at| at.offset), parent, source, lease };
+        let kernels_can_read =
+            flags & CL_MEM_WRITE_ONLY == 0 && parent.as_ref().is_none_or(|parent| parent.kernels_can_read);
+        let memory = Self {
+            id,
+            kind,
+            kernels_can_read,
+            size,
+            allocation,
+            offset: location.map_or(0, |at| at.offset),
+            parent,
+            source,
+            lease,
+        };
         if memory.parent.is_none() {
             if let Some(source) = first_write {
                 memory.record_write(recorder, source);

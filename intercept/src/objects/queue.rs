@@ -11,6 +11,7 @@ use super::Context;
 use super::device::Device;
 use super::table::Tracked;
 use crate::abi::types::{ClContext, ClDevice, ClEvent, ClMem, ClQueue, Status};
+use crate::capture::Workspaces;
 use crate::driver::{self, Commands, Idle, Owned};
 use crate::recorder::Recorder;
 
@@ -22,6 +23,7 @@ pub struct Queue {
     in_order: AtomicBool,
     /// The source of commit marks. Each queue has its own, so that no driver orders queues by it.
     mark: Mutex<Option<Arc<Owned<ClMem>>>>,
+    workspaces: Mutex<Option<Arc<Workspaces>>>,
 }
 
 impl Tracked for Queue {
@@ -32,8 +34,8 @@ impl Tracked for Queue {
     /// Lets go of what the layer holds, which would keep the queue and its context from being destroyed.
     fn last_release(&self, recorder: &'static Recorder) {
         self.context.flights.detach(recorder, self);
-        let mark = self.mark.lock().take();
-        drop(mark);
+        let held = (self.mark.lock().take(), self.workspaces.lock().take());
+        drop(held);
     }
 }
 
@@ -51,6 +53,10 @@ impl Queue {
         self.commands(&[]).flush()?;
         let idle = if self.device.is_cpu { Idle::UntilCallback } else { Idle::Polling };
         self.context.driver.outcome(event, idle, patience)
+    }
+
+    pub fn workspaces(&self) -> Arc<Workspaces> {
+        self.workspaces.lock().clone().unwrap_or_default()
     }
 
     pub fn mark(&self) -> driver::Result<Arc<Owned<ClMem>>> {
@@ -73,7 +79,11 @@ pub fn created(recorder: &Recorder, handle: ClQueue, context: ClContext, device:
         context.default_device_queues.lock().insert(device.handle, id);
     }
     let in_order = AtomicBool::new(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0);
-    recorder.objects.queues.insert(handle, Queue { id, handle, context, device, in_order, mark: Mutex::default() });
+    let workspaces = Mutex::new(Some(context.workspaces.lock().clone().unwrap_or_default()));
+    recorder
+        .objects
+        .queues
+        .insert(handle, Queue { id, handle, context, device, in_order, mark: Mutex::default(), workspaces });
     Some(())
 }
 

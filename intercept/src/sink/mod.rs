@@ -130,6 +130,17 @@ impl Sink {
         }
     }
 
+    /// A chunk whose bytes the trace has, or does not want.
+    pub fn known_chunk(&self, hash: Hash) -> Option<Contents> {
+        let len = CHUNK_SIZE as u64;
+        self.writer.find_chunk(len, hash).or_else(|| (self.keep() == Keep::Hashes).then(|| Contents::hashed(len, hash)))
+    }
+
+    /// How much staging is in proportion to the size limit.
+    pub fn staging_share(&self) -> u64 {
+        self.budget / 8
+    }
+
     pub fn join(&self, chunks: &[Contents]) -> Option<Contents> {
         self.attempt(|writer| writer.join(chunks))
     }

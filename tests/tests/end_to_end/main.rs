@@ -7,6 +7,7 @@ mod buffers;
 mod comparing;
 mod devices;
 mod diffing;
+mod discrete;
 mod dying;
 mod examples;
 mod hidden_state;
