@@ -21,7 +21,7 @@ const SHARDS: usize = 16;
 /// With two generations in each shard, the store remembers 28 GiB to 56 GiB of full chunks in under 64 MiB.
 const GENERATION: usize = 28 << 10;
 /// Large enough for the kernel's fast path, small enough to stay in a core's cache.
-const WRITE_SIZE: usize = 256 << 10;
+pub(crate) const WRITE_SIZE: usize = 256 << 10;
 const PROBE_SIZE: usize = 1 << 10;
 
 /// Where chunks lie. It forgets those unused for longest, so that a long run has flat memory.
@@ -66,8 +66,18 @@ impl ChunkStore {
         &self.shards[usize::from(hash.0[15]) % SHARDS]
     }
 
-    pub fn find(&self, len: u64, hash: Hash) -> Option<Contents> {
+    fn find(&self, len: u64, hash: Hash) -> Option<Contents> {
         self.shard(hash).lock().get(hash).map(|place| Contents { len, hash, place })
+    }
+
+    /// A chunk that needs no writing.
+    pub fn known(&self, len: u64, hash: Hash, keep: Keep) -> Option<Contents> {
+        self.find(len, hash).or((keep == Keep::Hashes).then(|| Contents::hashed(len, hash)))
+    }
+
+    /// Only once it is in the file, so that no other thread's record can name bytes that are not.
+    pub fn remember(&self, chunk: &Contents) {
+        self.shard(chunk.hash).lock().insert(chunk.hash, chunk.place);
     }
 
     pub fn put(&self, space: &Space, chunks: &[&[u8]], keep: Keep) -> io::Result<Vec<Contents>> {
@@ -78,14 +88,9 @@ impl ChunkStore {
         let mut last_was_new = false;
         for &chunk in chunks {
             // New chunks come in runs. Within one, skip the look in place, since the copy is hashed anyway.
-            if !last_was_new {
-                let (len, hash) = (chunk.len() as u64, Hash::flat(chunk));
-                if let Some(known) =
-                    self.find(len, hash).or((keep == Keep::Hashes).then(|| Contents::hashed(len, hash)))
-                {
-                    stored.push(known);
-                    continue;
-                }
+            if !last_was_new && let Some(known) = self.known(chunk.len() as u64, Hash::flat(chunk), keep) {
+                stored.push(known);
+                continue;
             }
             last_was_new = self.add(&mut batch, chunk, &mut stored);
             if batch.bytes.len() >= WRITE_SIZE {
@@ -137,8 +142,7 @@ impl ChunkStore {
             if let Place::Plain { offset } | Place::Lz4 { offset, .. } = &mut chunk.place {
                 *offset += base;
             }
-            // Only now, so that no other thread's record can name bytes that are not in the file.
-            self.shard(chunk.hash).lock().insert(chunk.hash, chunk.place);
+            self.remember(chunk);
         }
         Ok(())
     }
@@ -177,13 +181,21 @@ impl ChunkStore {
     }
 }
 
-/// Compresses a chunk if a sample from its middle shrinks by a third, and then the whole does by a quarter.
+/// Whether a sample from its middle shrinks by a third.
+pub(crate) fn may_shrink(chunk: &[u8]) -> bool {
+    let mut out = [0; lz4_flex::block::get_maximum_output_size(PROBE_SIZE)];
+    let sample = chunk.get(chunk.len() / 2..chunk.len() / 2 + PROBE_SIZE.min(chunk.len() / 16).max(128));
+    sample.is_some_and(|sample| {
+        lz4_flex::block::compress_into(sample, &mut out).is_ok_and(|size| size <= sample.len() * 2 / 3)
+    })
+}
+
+/// Compresses a chunk if that saves a quarter.
 fn compress<'a>(chunk: &[u8], out: &'a mut Vec<u8>) -> Option<&'a [u8]> {
-    let sample = chunk.get(chunk.len() / 2..chunk.len() / 2 + PROBE_SIZE.min(chunk.len() / 16).max(128))?;
-    out.resize(lz4_flex::block::get_maximum_output_size(CHUNK_SIZE), 0);
-    if lz4_flex::block::compress_into(sample, out).ok()? > sample.len() * 2 / 3 {
+    if !may_shrink(chunk) {
         return None;
     }
+    out.resize(lz4_flex::block::get_maximum_output_size(CHUNK_SIZE), 0);
     let size = lz4_flex::block::compress_into(chunk, out).ok()?;
     (size <= chunk.len() * 3 / 4).then(|| &out[..size])
 }

@@ -2,6 +2,7 @@
 //! logic that the recorder and `clreplay` share. Nothing here calls OpenCL.
 
 mod block;
+mod bulk;
 mod chunks;
 mod codec;
 mod contents;

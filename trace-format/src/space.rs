@@ -3,10 +3,12 @@
 
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use memmap2::{MmapOptions, MmapRaw};
+use memmap2::{Advice, MmapOptions, MmapRaw};
+use rustix::fs::{FallocateFlags, fallocate};
 
 const PAGE: u64 = 4096;
 
@@ -47,6 +49,14 @@ impl Space {
         Ok(offset)
     }
 
+    /// A new range for several threads to fill. Allocating its blocks at once spares doing so for each page.
+    pub fn extent(&self, len: usize, mapped: bool) -> io::Result<Extent<'_>> {
+        let (offset, file) = (self.reserve(len, PAGE)?, self.file()?);
+        let allocated = fallocate(file, FallocateFlags::empty(), offset, len as u64).is_ok();
+        let map = (allocated && mapped).then(|| MmapOptions::new().offset(offset).len(len).map_raw(file).ok());
+        Ok(Extent { space: self, offset, map: map.flatten() })
+    }
+
     /// Maps a new range of zeros. They are written first: a store to a hole on a full disk raises `SIGBUS`.
     pub fn map(&self, len: usize) -> io::Result<(u64, MmapRaw)> {
         let offset = self.reserve(len, PAGE)?;
@@ -55,6 +65,42 @@ impl Space {
             self.file()?.write_all_at(&zeros[..zeros.len().min(len - start)], offset + start as u64)?;
         }
         Ok((offset, MmapOptions::new().offset(offset).len(len).map_raw(self.file()?)?))
+    }
+}
+
+pub(crate) struct Extent<'a> {
+    space: &'a Space,
+    offset: u64,
+    map: Option<MmapRaw>,
+}
+
+/// The part of an extent that one thread fills, from its start.
+pub(crate) struct Part<'a> {
+    extent: &'a Extent<'a>,
+    map: Option<&'a MmapRaw>,
+    left: Range<usize>,
+}
+
+impl Extent<'_> {
+    pub fn part(&self, start: usize, len: usize) -> Part<'_> {
+        // This fails where a store would raise `SIGBUS`, and a write then gives the reason.
+        let map = self.map.as_ref().filter(|map| map.advise_range(Advice::PopulateWrite, start, len).is_ok());
+        Part { extent: self, map, left: start..start + len }
+    }
+}
+
+impl Part<'_> {
+    /// Returns where the bytes lie in the file.
+    pub fn append(&mut self, bytes: &[u8]) -> io::Result<u64> {
+        let (start, offset) = (self.left.start, self.extent.offset + self.left.start as u64);
+        self.left.start += bytes.len();
+        assert!(self.left.start <= self.left.end && self.map.is_none_or(|map| self.left.end <= map.len()));
+        match self.map {
+            // SAFETY: the bytes lie within the mapping, to which nothing holds a reference.
+            Some(map) => unsafe { map.as_mut_ptr().add(start).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) },
+            None => self.extent.space.file()?.write_all_at(bytes, offset)?,
+        }
+        Ok(offset)
     }
 }
 

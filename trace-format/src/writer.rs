@@ -57,9 +57,14 @@ impl Writer {
         self.chunks.put(&self.space, chunks, keep)
     }
 
-    /// A chunk that the store remembers.
-    pub fn find_chunk(&self, len: u64, hash: Hash) -> Option<Contents> {
-        self.chunks.find(len, hash)
+    /// The same, on all the threads of the current `rayon` pool.
+    pub fn store_chunks_in_parallel(&self, chunks: &[&[u8]], keep: Keep) -> io::Result<Vec<Contents>> {
+        self.chunks.put_in_parallel(&self.space, chunks, keep)
+    }
+
+    /// A chunk whose bytes are not needed: the store remembers it, or keeps only hashes.
+    pub fn known_chunk(&self, len: u64, hash: Hash, keep: Keep) -> Option<Contents> {
+        self.chunks.known(len, hash, keep)
     }
 
     /// The contents made of these chunks, of which only the last may be short.

@@ -10,8 +10,9 @@ use trace_format::model::{Arg, ExecInfo, HiddenState, MemoryKind, Parameter, Reg
 use super::timeline::{Resource, Use, Uses, overlap};
 use crate::abi::types::{ClMem, ClQueue, ClSampler};
 use crate::driver::Source;
+use crate::objects::argument::Setting;
 use crate::objects::function::Function;
-use crate::objects::kernel::{Kernel, Setting, Settings};
+use crate::objects::kernel::{Declared, Kernel};
 use crate::objects::memory::{HostAccess, Memory};
 use crate::objects::queue::Queue;
 use crate::objects::svm;
@@ -69,11 +70,10 @@ struct Resolver<'a> {
 }
 
 pub fn resolve(recorder: &Recorder, queue: &Queue, kernel: &Kernel, function: &Function) -> Inputs {
-    let settings = kernel.settings.lock().clone();
     let mut resolver = Resolver { recorder, queue, kernel, function, inputs: Inputs::default() };
     resolver.inputs.args =
-        settings.args.iter().enumerate().map(|(index, setting)| resolver.arg(index, setting)).collect();
-    resolver.reach_declared(&settings);
+        kernel.arguments.iter().enumerate().map(|(index, argument)| resolver.arg(index, argument.get())).collect();
+    resolver.reach_declared(&kernel.declared.lock());
     let mut inputs = resolver.inputs;
     inputs.may_poll |= function.outlasts_patience.load(Relaxed);
     mark_shared_host_memory(&mut inputs.areas);
@@ -102,10 +102,10 @@ impl Resolver<'_> {
         self.inputs.obstacle.get_or_insert_with(|| obstacle.into());
     }
 
-    fn arg(&mut self, index: usize, setting: &Setting) -> Arg {
+    fn arg(&mut self, index: usize, setting: Setting) -> Arg {
         let parameter = self.function.parameters.get(index).and_then(Option::as_ref);
         let is_local = parameter.map(|parameter| parameter.address_qualifier == CL_KERNEL_ARG_ADDRESS_LOCAL);
-        match *setting {
+        match setting {
             Setting::Unset => {
                 self.obstruct("an argument was not set by any call that the layer knows");
                 Arg::Unset
@@ -125,11 +125,11 @@ impl Resolver<'_> {
                     Arg::SystemSvm { address: address as u64 }
                 }
             },
-            Setting::Bytes { ref bytes, before } => {
+            Setting::Bytes { bytes, before } => {
                 let handle = <[u8; 8]>::try_from(&bytes[..]).ok().map(usize::from_ne_bytes);
                 handle.and_then(|handle| self.object(index, parameter, handle, before)).unwrap_or_else(|| {
-                    self.reach_stored(bytes);
-                    Arg::Value(bytes.clone())
+                    self.reach_stored(&bytes);
+                    Arg::Value(bytes)
                 })
             }
         }
@@ -204,15 +204,15 @@ impl Resolver<'_> {
         }
     }
 
-    fn reach_declared(&mut self, settings: &Settings) {
+    fn reach_declared(&mut self, declared: &Declared) {
         // A declared pointer may have been freed since, and a list stays with its kernel until replaced.
-        for &pointer in settings.svm_pointers.iter().chain(&settings.usm_pointers) {
+        for &pointer in declared.svm_pointers.iter().chain(&declared.usm_pointers) {
             if let Some((memory, _)) = svm::find(&self.queue.context, pointer) {
                 self.reach_indirectly(memory);
             }
         }
-        if !settings.indirect_usm.is_empty() {
-            let allowed = |memory: &&Arc<Memory>| matches!(memory.kind, MemoryKind::Usm { kind, .. } if settings.indirect_usm.contains(&kind));
+        if !declared.indirect_usm.is_empty() {
+            let allowed = |memory: &&Arc<Memory>| matches!(memory.kind, MemoryKind::Usm { kind, .. } if declared.indirect_usm.contains(&kind));
             let all: Vec<_> = self.queue.context.pointers.read().values().filter(allowed).cloned().collect();
             all.into_iter().for_each(|memory| self.reach_indirectly(memory));
         }

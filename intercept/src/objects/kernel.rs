@@ -1,36 +1,21 @@
-//! Kernels and their arguments. Setting one is the commonest call of all, so it only keeps the bytes;
-//! what they mean is worked out at the launch.
+//! Kernels, with what the app has set for their next launch.
 
 use std::cell::RefCell;
 use std::sync::Arc;
 
 use opencl_sys::*;
 use parking_lot::Mutex;
-use smallvec::SmallVec;
 use trace_format::model::{self, Id, ObjectId, UsmKind};
 
+use super::argument::Argument;
 use super::program::Program;
 use super::table::Tracked;
 use crate::abi::types::{ClKernel, ClProgram};
 use crate::recorder::Recorder;
 
+/// What `clSetKernelExecInfo` has declared.
 #[derive(Clone, Default)]
-pub enum Setting {
-    #[default]
-    Unset,
-    /// A handle among them can only be that of an object with an id below `before`.
-    Bytes {
-        bytes: SmallVec<[u8; 16]>,
-        before: u64,
-    },
-    /// A null value: local memory, or a null buffer.
-    Size(usize),
-    Pointer(usize),
-}
-
-#[derive(Clone, Default)]
-pub struct Settings {
-    pub args: Vec<Setting>,
+pub struct Declared {
     pub svm_pointers: Vec<usize>,
     pub usm_pointers: Vec<usize>,
     /// Kinds of which the kernel may reach every allocation.
@@ -42,7 +27,8 @@ pub struct Kernel {
     pub handle: ClKernel,
     pub program: Arc<Program>,
     pub name: Arc<str>,
-    pub settings: Mutex<Settings>,
+    pub arguments: Vec<Argument>,
+    pub declared: Mutex<Declared>,
 }
 
 impl Tracked for Kernel {
@@ -54,14 +40,15 @@ impl Tracked for Kernel {
 fn track(recorder: &Recorder, handle: ClKernel, program: Arc<Program>, original: Option<&Kernel>) -> Option<()> {
     let info = |name| program.context.driver.kernel_info(handle, name);
     let (name, count) = (info(CL_KERNEL_FUNCTION_NAME).text().ok()?, info(CL_KERNEL_NUM_ARGS).value::<u32>().ok()?);
-    let unset = || Settings { args: vec![Setting::Unset; count as usize], ..Settings::default() };
-    let settings = Mutex::new(original.map_or_else(unset, |original| original.settings.lock().clone()));
+    let arguments =
+        original.map_or_else(|| vec![Argument::default(); count as usize], |original| original.arguments.clone());
+    let declared = Mutex::new(original.map(|original| original.declared.lock().clone()).unwrap_or_default());
     let id = recorder.sink.create(model::Kernel {
         program: program.id,
         name: name.clone(),
         cloned_from: original.map(|original| original.id),
     });
-    recorder.objects.kernels.insert(handle, Kernel { id, handle, program, name: name.into(), settings });
+    recorder.objects.kernels.insert(handle, Kernel { id, handle, program, name: name.into(), arguments, declared });
     Some(())
 }
 
@@ -86,59 +73,43 @@ thread_local! {
 }
 
 #[inline]
-fn change(recorder: &Recorder, handle: ClKernel, edit: impl Fn(&mut Settings)) {
+fn change(recorder: &Recorder, handle: ClKernel, index: u32, edit: impl Fn(&Argument)) {
     let kernels = &recorder.objects.kernels;
     let generation = kernels.generation();
+    let edit = |kernel: &Kernel| kernel.arguments.get(index as usize).map(&edit);
     let cached = RECENT.try_with(|recent| {
         let mut recent = recent.borrow_mut();
         if !matches!(&*recent, Some((kernel, then)) if kernel.handle == handle && *then == generation) {
             *recent = kernels.get(handle).map(|kernel| (kernel, generation));
         }
-        if let Some((kernel, _)) = &*recent {
-            edit(&mut kernel.settings.lock());
-        }
+        recent.as_ref().and_then(|(kernel, _)| edit(kernel))
     });
     // Exit handlers run after a thread's locals are gone.
-    if cached.is_err()
-        && let Some(kernel) = kernels.get(handle)
-    {
-        edit(&mut kernel.settings.lock());
+    if cached.is_err() {
+        kernels.get(handle).as_deref().map(edit);
     }
 }
 
 #[inline]
 pub fn set_bytes(recorder: &Recorder, handle: ClKernel, index: u32, size: usize, value: &[u8]) {
-    let now = recorder.sink.next_object();
-    change(recorder, handle, |settings| match settings.args.get_mut(index as usize) {
-        Some(Setting::Bytes { bytes, before }) if bytes.len() == value.len() => {
-            bytes.copy_from_slice(value);
-            *before = now;
-        }
-        Some(arg) if value.is_empty() => *arg = Setting::Size(size),
-        Some(arg) => *arg = Setting::Bytes { bytes: SmallVec::from_slice(value), before: now },
-        None => {}
-    });
+    change(recorder, handle, index, |argument| argument.set_bytes(size, value, recorder.sink.next_object()));
 }
 
 pub fn set_pointer(recorder: &Recorder, handle: ClKernel, index: u32, pointer: usize) {
-    change(recorder, handle, |settings| {
-        if let Some(arg) = settings.args.get_mut(index as usize) {
-            *arg = Setting::Pointer(pointer);
-        }
-    });
+    change(recorder, handle, index, |argument| argument.set_pointer(pointer));
 }
 
 pub fn set_exec_info(recorder: &Recorder, handle: ClKernel, name: u32, value: &[u8]) {
-    let indirect = |settings: &mut Settings, kind| {
-        settings.indirect_usm.retain(|&other| other != kind);
-        settings.indirect_usm.extend(value.iter().any(|&byte| byte != 0).then_some(kind));
+    let Some(kernel) = recorder.objects.kernels.get(handle) else { return };
+    let mut declared = kernel.declared.lock();
+    let kind = match name {
+        CL_KERNEL_EXEC_INFO_SVM_PTRS => return declared.svm_pointers = bytemuck::pod_collect_to_vec(value),
+        CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL => return declared.usm_pointers = bytemuck::pod_collect_to_vec(value),
+        CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL => UsmKind::Host,
+        CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL => UsmKind::Device,
+        CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL => UsmKind::Shared,
+        _ => return,
     };
-    change(recorder, handle, |settings| match name {
-        CL_KERNEL_EXEC_INFO_SVM_PTRS => settings.svm_pointers = bytemuck::pod_collect_to_vec(value),
-        CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL => settings.usm_pointers = bytemuck::pod_collect_to_vec(value),
-        CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL => indirect(settings, UsmKind::Host),
-        CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL => indirect(settings, UsmKind::Device),
-        CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL => indirect(settings, UsmKind::Shared),
-        _ => {}
-    });
+    declared.indirect_usm.retain(|&other| other != kind);
+    declared.indirect_usm.extend(value.iter().any(|&byte| byte != 0).then_some(kind));
 }

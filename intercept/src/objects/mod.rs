@@ -1,5 +1,6 @@
 //! The layer's mirror of the app's objects, one module for each OpenCL concept.
 
+pub mod argument;
 pub mod build;
 pub mod context;
 pub mod device;

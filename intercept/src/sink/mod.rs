@@ -12,7 +12,6 @@ use std::time::SystemTime;
 
 use bytesize::ByteSize;
 use parking_lot::Mutex;
-use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use rustc_hash::FxHashSet;
 use trace_format::model::{DispatchId, Fact, Id, ObjectKind, Phase, Process, Record};
@@ -24,8 +23,7 @@ use crate::os;
 const DEFAULT_BUDGET: u64 = 32 << 30;
 /// More threads only queue up for memory and for the file.
 const MOST_THREADS: usize = 8;
-/// The chunks that a thread takes at a time.
-const SHARE: usize = 8;
+const CHUNKS_WORTH_THREADS: usize = 16;
 
 pub struct Sink {
     writer: Writer,
@@ -120,20 +118,16 @@ impl Sink {
 
     /// Stores chunks of the app's memory, on several threads if there are many bytes.
     pub fn store_chunks(&self, chunks: &[&[u8]]) -> Option<Vec<Contents>> {
-        let store = |chunks: &[&[u8]]| self.attempt(|writer| writer.store_chunks(chunks, self.keep()));
-        let large = chunks.iter().map(|chunk| chunk.len()).sum::<usize>() >= 2 * SHARE * CHUNK_SIZE;
-        match large.then(|| self.threads()).flatten() {
-            Some(threads) => {
-                Some(threads.install(|| chunks.par_chunks(SHARE).map(store).collect::<Option<Vec<_>>>())?.concat())
-            }
-            None => store(chunks),
-        }
+        let large = chunks.iter().filter(|chunk| chunk.len() == CHUNK_SIZE).count() >= CHUNKS_WORTH_THREADS;
+        self.attempt(|writer| match large.then(|| self.threads()).flatten() {
+            Some(threads) => threads.install(|| writer.store_chunks_in_parallel(chunks, self.keep())),
+            None => writer.store_chunks(chunks, self.keep()),
+        })
     }
 
     /// A chunk whose bytes the trace has, or does not want.
     pub fn known_chunk(&self, hash: Hash) -> Option<Contents> {
-        let len = CHUNK_SIZE as u64;
-        self.writer.find_chunk(len, hash).or_else(|| (self.keep() == Keep::Hashes).then(|| Contents::hashed(len, hash)))
+        self.writer.known_chunk(CHUNK_SIZE as u64, hash, self.keep())
     }
 
     /// How much staging is in proportion to the size limit.

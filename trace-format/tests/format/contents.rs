@@ -53,6 +53,24 @@ fn equal_chunks_are_stored_once() {
     assert!(recording.open().read(&first).unwrap() == bytes);
 }
 
+/// Two threads write, and eight fill a mapping.
+#[test]
+fn threads_store_what_one_would() {
+    let bytes =
+        [noise(NODE + NODE / 2, 1), sparse(NODE, 2), noise(CHUNK_SIZE, 3).repeat(100), noise(NODE + 77, 4)].concat();
+    let alone = Recording::new();
+    alone.keep(&bytes);
+    for threads in [2, 8] {
+        let (recording, chunks) = (Recording::new(), bytes.chunks(CHUNK_SIZE).collect::<Vec<_>>());
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        let stored = pool.install(|| recording.store_chunks_in_parallel(&chunks, Keep::Bytes)).unwrap();
+        let contents = recording.join(&stored).unwrap();
+        assert_eq!(contents.hash, Hash::of(&bytes));
+        assert!(recording.open().read(&contents).unwrap() == bytes, "{threads} threads");
+        assert!(recording.size() < alone.size() + CHUNK_SIZE as u64, "{threads} threads");
+    }
+}
+
 #[test]
 fn mostly_zero_bytes_are_compressed() {
     let recording = Recording::new();
