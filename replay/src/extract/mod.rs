@@ -75,7 +75,7 @@ impl<'t> Extract<'t> {
 
     /// Brings contents of the old trace into the new one.
     pub fn copy(&self, contents: &Contents) -> Result<Contents> {
-        let copy = |(_, chunk): (u64, Contents)| match self.writer.find_chunk(chunk.len, chunk.hash) {
+        let copy = |(_, chunk): (u64, Contents)| match self.writer.known_chunk(chunk.len, chunk.hash, Keep::Bytes) {
             Some(known) => Ok(known),
             None if chunk.is_stored() => self.store(&self.trace.chunk_bytes(&chunk)?),
             None => Ok(chunk),
