@@ -12,6 +12,7 @@ use trace_format::{Contents, Result, Trace};
 use super::launch::Launch;
 
 const WORD: usize = 8;
+const LINE: usize = 64 * WORD;
 
 /// Allocations by their addresses, each with a `T`.
 pub struct AddressMap<T> {
@@ -40,6 +41,7 @@ impl<T> AddressMap<T> {
 
     /// The allocation that `address` points into, and the offset in it. Where one starts at the end of
     /// another, the address belongs to the one that starts.
+    #[inline]
     pub fn find(&self, address: u64) -> Option<(&T, u64)> {
         if address > *self.reach.last()? || address < self.entries[0].0.start {
             return None;
@@ -50,6 +52,21 @@ impl<T> AddressMap<T> {
             reaching.map(|position| &self.entries[position]).find(|(range, _)| address <= range.end)?;
         Some((value, address - range.start))
     }
+
+    /// The aligned words of `bytes`, with their offsets, less whole lines that point nowhere near the allocations.
+    pub fn candidates<'a>(&self, bytes: &'a [u8]) -> impl Iterator<Item = (u64, u64)> + use<'a, T> {
+        let lowest = self.entries.first().map_or(0, |(range, _)| range.start);
+        let (span, bytes) = self.reach.last().map_or((0, &[][..]), |highest| (highest - lowest, bytes));
+        // Without a branch for each word, this runs at the speed of memory.
+        let is_near = move |line: &[u8]| {
+            line.as_chunks()
+                .0
+                .iter()
+                .fold(false, |near, word| near | (u64::from_le_bytes(*word).wrapping_sub(lowest) <= span))
+        };
+        let lines = (0..).step_by(LINE).zip(bytes.chunks(LINE)).filter(move |(_, line)| is_near(line));
+        lines.flat_map(|(start, line)| words(line).map(move |(at, word)| (start + at, word)))
+    }
 }
 
 /// From the addresses of allocations in one process to their starts in another.
@@ -58,11 +75,8 @@ pub type Translation = AddressMap<u64>;
 impl Translation {
     /// Rewrites the pointers in `bytes`, and returns their offsets. Bytes with none are not copied.
     pub fn apply(&self, bytes: &mut Cow<[u8]>) -> Vec<u64> {
-        if self.is_empty() {
-            return Vec::new();
-        }
         let translated = |(at, word)| self.find(word).map(|(start, offset)| (at, start + offset));
-        let found: Vec<_> = words(bytes).filter_map(translated).collect();
+        let found: Vec<_> = self.candidates(bytes).filter_map(translated).collect();
         for &(at, address) in &found {
             bytes.to_mut()[at as usize..][..WORD].copy_from_slice(&address.to_le_bytes());
         }

@@ -235,6 +235,9 @@ impl<'a> Arena<'a> {
                 Storage::Buffer(buffer) if self.in_place => {
                     queue.map(buffer, offset, region.len, |bytes| look(bytes.into()))??
                 }
+                Storage::Shared(shared) if self.in_place && !shared.is_usm => {
+                    queue.map_svm(shared, offset, region.len, |bytes| look(bytes.into()))??
+                }
                 storage => {
                     let mut batch = queue.batch();
                     batch.read(storage, offset, region.len)?;

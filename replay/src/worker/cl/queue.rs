@@ -1,6 +1,7 @@
 use std::borrow::Cow;
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
+use std::time::{Duration, Instant};
 
 use opencl_sys::*;
 use trace_format::model::{NdRange, Sizes};
@@ -12,10 +13,12 @@ handle!(Event, clReleaseEvent);
 
 /// A rejected launch may claim more dimensions than it has sizes for; no driver reads this many.
 const MOST_DIMENSIONS: usize = 16;
+/// Putting a thread to sleep and waking it takes longer than a small dispatch.
+const WORTH_SPINNING: Duration = Duration::from_micros(100);
 
 impl Queue {
     pub fn batch<'a>(&'a self) -> Batch<'a> {
-        Batch { queue: self, written: Vec::new(), read: Vec::new(), bytes: 0, busy: false }
+        Batch { queue: self, written: Vec::new(), read: Vec::new(), bytes: 0, busy: false, last_read: None }
     }
 
     /// Looks at a buffer's bytes where they lie, on a device that shares the host's memory.
@@ -29,6 +32,17 @@ impl Queue {
         call!(clFinish(self.0))?;
         Ok(seen)
     }
+
+    /// The same, for SVM.
+    pub fn map_svm<T>(&self, shared: &Shared, offset: u64, len: u64, look: impl FnOnce(&[u8]) -> T) -> Result<T> {
+        let (pointer, len) = (shared.at(offset), len as usize);
+        call!(clEnqueueSVMMap(self.0, CL_TRUE, CL_MAP_READ, pointer, len, 0, null(), null_mut()))?;
+        // SAFETY: as above.
+        let seen = look(unsafe { std::slice::from_raw_parts(pointer.cast(), len) });
+        call!(clEnqueueSVMUnmap(self.0, pointer, 0, null(), null_mut()))?;
+        call!(clFinish(self.0))?;
+        Ok(seen)
+    }
 }
 
 /// Commands that are waited for together. It owns the host memory that they use, and waits for them
@@ -39,6 +53,7 @@ pub struct Batch<'a> {
     read: Vec<Vec<u8>>,
     bytes: usize,
     busy: bool,
+    last_read: Option<Event>,
 }
 
 impl<'a> Batch<'a> {
@@ -95,7 +110,8 @@ impl<'a> Batch<'a> {
         self.busy = true;
         match storage {
             Storage::Buffer(buffer) => {
-                call!(clEnqueueReadBuffer(queue, buffer.0, CL_FALSE, offset as usize, len, to, 0, null(), null_mut()))
+                let event = self.last_read.insert(Event(null_mut()));
+                call!(clEnqueueReadBuffer(queue, buffer.0, CL_FALSE, offset as usize, len, to, 0, null(), &mut event.0))
             }
             Storage::Image(memory, image) => {
                 let (origin, region) = ([0; 3], whole(image, len)?);
@@ -155,6 +171,13 @@ impl<'a> Batch<'a> {
 
     /// Waits for everything so far, and gives what was read, in the order asked for.
     pub fn finish(&mut self) -> Result<Vec<Vec<u8>>> {
+        if let Some(read) = self.last_read.take() {
+            self.flush()?;
+            let start = Instant::now();
+            while read.status()? > CL_COMPLETE && start.elapsed() < WORTH_SPINNING {
+                std::thread::yield_now();
+            }
+        }
         if self.busy {
             call!(clFinish(self.queue.0))?;
         }
