@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 use crate::chunks::{ChunkStore, Keep, WRITE_SIZE, may_shrink};
 use crate::contents::{CHUNK_SIZE, Contents, Hash, Place};
-use crate::space::{Extent, Space};
+use crate::space::{Part, Space};
 
 /// The chunks that are hashed before any is written, so that they are still in the processor's cache.
 const WINDOW: usize = 256;
@@ -65,12 +65,13 @@ impl ChunkStore {
         if chunks.is_empty() {
             return Ok(Vec::new());
         }
-        let threads = rayon::current_num_threads();
-        let mapped = threads >= THREADS_WORTH_A_MAPPING && chunks.len() >= CHUNKS_WORTH_A_MAPPING;
+        let mapped = rayon::current_num_threads() >= THREADS_WORTH_A_MAPPING && chunks.len() >= CHUNKS_WORTH_A_MAPPING;
         let extent = space.extent(chunks.len() * CHUNK_SIZE, mapped)?;
-        let share = chunks.len().div_ceil(threads).max(SHARE);
-        let shares = chunks.par_chunks(share).enumerate();
-        let written = shares.map(|(number, chunks)| fill(&extent, number * share * CHUNK_SIZE, chunks));
+        let written = extent
+            .shares()
+            .into_par_iter()
+            .with_max_len(1)
+            .map(|share| fill(&chunks[share.start / CHUNK_SIZE..share.end / CHUNK_SIZE], extent.part(share)));
         let stored = written.collect::<io::Result<Vec<_>>>()?.concat();
         stored.iter().for_each(|chunk| self.remember(chunk));
         Ok(stored)
@@ -78,8 +79,7 @@ impl ChunkStore {
 }
 
 /// Names each chunk by a copy of it, since the app may be writing the original.
-fn fill(extent: &Extent, start: usize, chunks: &[&[u8]]) -> io::Result<Vec<Contents>> {
-    let mut part = extent.part(start, chunks.len() * CHUNK_SIZE);
+fn fill(chunks: &[&[u8]], mut part: Part) -> io::Result<Vec<Contents>> {
     let (mut copy, mut stored) = (Vec::with_capacity(WRITE_SIZE), Vec::with_capacity(chunks.len()));
     for batch in chunks.chunks(WRITE_SIZE / CHUNK_SIZE) {
         copy.clear();

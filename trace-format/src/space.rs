@@ -7,10 +7,13 @@ use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use memmap2::{Advice, MmapOptions, MmapRaw};
+use memmap2::{Advice, MmapOptions, MmapRaw, UncheckedAdvice};
 use rustix::fs::{FallocateFlags, fallocate};
 
+use crate::contents::CHUNK_SIZE;
+
 const PAGE: u64 = 4096;
+const HUGE_PAGE: usize = 2 << 20;
 
 pub(crate) struct Space {
     file: File,
@@ -51,10 +54,14 @@ impl Space {
 
     /// A new range for several threads to fill. Allocating its blocks at once spares doing so for each page.
     pub fn extent(&self, len: usize, mapped: bool) -> io::Result<Extent<'_>> {
-        let (offset, file) = (self.reserve(len, PAGE)?, self.file()?);
+        let (offset, file) = (self.reserve(len, if mapped { CHUNK_SIZE as u64 } else { PAGE })?, self.file()?);
         let allocated = fallocate(file, FallocateFlags::empty(), offset, len as u64).is_ok();
-        let map = (allocated && mapped).then(|| MmapOptions::new().offset(offset).len(len).map_raw(file).ok());
-        Ok(Extent { space: self, offset, map: map.flatten() })
+        let map =
+            (allocated && mapped).then(|| MmapOptions::new().offset(offset).len(len).map_raw(file).ok()).flatten();
+        // Each fault then brings in one huge page. Otherwise one thread reads ahead for all, five times slower.
+        let map =
+            map.filter(|map| [Advice::HugePage, Advice::Random].into_iter().all(|advice| map.advise(advice).is_ok()));
+        Ok(Extent { space: self, offset, len, map })
     }
 
     /// Maps a new range of zeros. They are written first: a store to a hole on a full disk raises `SIGBUS`.
@@ -71,6 +78,7 @@ impl Space {
 pub(crate) struct Extent<'a> {
     space: &'a Space,
     offset: u64,
+    len: usize,
     map: Option<MmapRaw>,
 }
 
@@ -78,29 +86,51 @@ pub(crate) struct Extent<'a> {
 pub(crate) struct Part<'a> {
     extent: &'a Extent<'a>,
     map: Option<&'a MmapRaw>,
-    left: Range<usize>,
+    range: Range<usize>,
+    filled: usize,
 }
 
 impl Extent<'_> {
-    pub fn part(&self, start: usize, len: usize) -> Part<'_> {
+    /// Cuts it where the file's huge pages begin, to the nearest chunk.
+    pub fn shares(&self) -> Vec<Range<usize>> {
+        let first = (self.offset.next_multiple_of(HUGE_PAGE as u64) - self.offset) as usize;
+        let cuts = (first.next_multiple_of(CHUNK_SIZE)..self.len).step_by(HUGE_PAGE).chain([self.len]);
+        cuts.scan(0, |start, end| Some(std::mem::replace(start, end)..end)).filter(|share| !share.is_empty()).collect()
+    }
+
+    pub fn part(&self, range: Range<usize>) -> Part<'_> {
+        assert!(range.end <= self.len);
         // This fails where a store would raise `SIGBUS`, and a write then gives the reason.
-        let map = self.map.as_ref().filter(|map| map.advise_range(Advice::PopulateWrite, start, len).is_ok());
-        Part { extent: self, map, left: start..start + len }
+        let populated = |map: &&MmapRaw| map.advise_range(Advice::PopulateWrite, range.start, range.len()).is_ok();
+        let map = self.map.as_ref().filter(|_| range.len() == HUGE_PAGE).filter(populated);
+        Part { extent: self, map, range, filled: 0 }
     }
 }
 
 impl Part<'_> {
     /// Returns where the bytes lie in the file.
     pub fn append(&mut self, bytes: &[u8]) -> io::Result<u64> {
-        let (start, offset) = (self.left.start, self.extent.offset + self.left.start as u64);
-        self.left.start += bytes.len();
-        assert!(self.left.start <= self.left.end && self.map.is_none_or(|map| self.left.end <= map.len()));
+        let start = self.range.start + self.filled;
+        let offset = self.extent.offset + start as u64;
+        self.filled += bytes.len();
+        assert!(self.filled <= self.range.len());
         match self.map {
             // SAFETY: the bytes lie within the mapping, to which nothing holds a reference.
             Some(map) => unsafe { map.as_mut_ptr().add(start).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) },
             None => self.extent.space.file()?.write_all_at(bytes, offset)?,
         }
         Ok(offset)
+    }
+}
+
+impl Drop for Part<'_> {
+    /// Unmaps its own pages, which would otherwise all be left to one thread.
+    fn drop(&mut self) {
+        if let Some(map) = self.map {
+            // SAFETY: the mapping is shared, so the file keeps the bytes.
+            let _ =
+                unsafe { map.unchecked_advise_range(UncheckedAdvice::DontNeed, self.range.start, self.range.len()) };
+        }
     }
 }
 

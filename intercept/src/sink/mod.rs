@@ -22,7 +22,7 @@ use crate::os;
 
 const DEFAULT_BUDGET: u64 = 32 << 30;
 /// More threads only queue up for memory and for the file.
-const MOST_THREADS: usize = 8;
+const MOST_THREADS: usize = 12;
 const CHUNKS_WORTH_THREADS: usize = 16;
 
 pub struct Sink {

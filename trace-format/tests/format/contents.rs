@@ -67,7 +67,7 @@ fn threads_store_what_one_would() {
         let contents = recording.join(&stored).unwrap();
         assert_eq!(contents.hash, Hash::of(&bytes));
         assert!(recording.open().read(&contents).unwrap() == bytes, "{threads} threads");
-        assert!(recording.size() < alone.size() + CHUNK_SIZE as u64, "{threads} threads");
+        assert!(recording.size() < alone.size() + 4 * CHUNK_SIZE as u64, "{threads} threads");
     }
 }
 
