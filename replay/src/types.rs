@@ -9,7 +9,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use trace_format::model::{Function, Id};
 use trace_format::selection::Selection;
 
-use crate::analysis::argument::Argument;
 use crate::analysis::compare::Cast;
 use crate::analysis::device::DeviceInfo;
 use crate::analysis::element::ElementType;
@@ -33,15 +32,6 @@ pub struct Types<'a> {
 impl<'a> Types<'a> {
     pub fn new(input: &'a Input, casts: &'a [Cast]) -> Self {
         Self { input, casts, compilers: None, resolved: FxHashMap::default() }
-    }
-
-    /// One for each argument, to compare memory with. Typedefs of by-value arguments stay bytes.
-    pub fn of(&mut self, launch: &Launch) -> Vec<ElementType> {
-        let element_type = |argument: &Argument| match argument.window {
-            Some(_) => self.of_argument(launch, argument.index),
-            None => typedefs::element_type(argument, self.casts, |_| None),
-        };
-        launch.arguments.iter().map(element_type).collect()
     }
 
     /// Bytes where the type is not made of one scalar, or no driver can say.

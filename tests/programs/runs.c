@@ -14,6 +14,9 @@ static const char *SOURCE =
     "kernel void move(global const int *in, global int *out) { out[I] = in[I]; }"
     "kernel void widen(global float *a) { a[I] = (as_int(a[I]) & 1) * 1000; }"
     "kernel void lanes(global int3 *a) { ((global int *)a)[I] = I % 4 == 3 ? SKEW : 1; }"
+    "typedef struct tagged { char tag; int n; short last; } item;"
+    "kernel void tally(global item *a, item by) { a[I].n += by.n + (I == 200) * SKEW; }"
+    "kernel void again(global int *a) { a[I] = SKEW ? 0x55555555 : 0xaaaaaaaa; }"
     "kernel void follow(global ulong *link) { ((global int *)link[0])[I] += 1 + SKEW; }";
 
 static int is_b(void) { return getenv("B") != NULL; }
@@ -106,6 +109,20 @@ void written_in_one(void) {
 
 void padding(void) { run("lanes", filled(0), NULL); }
 
+/* The host leaves other garbage between the members in each run. */
+void struct_padding(void) {
+    struct { char tag; int n; short last; } items[ITEMS];
+    memset(items, 1 + is_b(), sizeof items);
+    for (int i = 0; i < ITEMS; i++) items[i].tag = items[i].n = items[i].last = 3;
+    cl_kernel kernel = named("tally");
+    SET(kernel, 0, MAKE(clCreateBuffer, context, CL_MEM_COPY_HOST_PTR, sizeof items, items));
+    MUST(clSetKernelArg(kernel, 1, sizeof *items, items));
+    launch(kernel, ITEMS);
+    MUST(clFinish(queue));
+}
+
+void rewrites(void) { run("again", blank(), NULL); }
+
 static sem_t turns[2];
 
 static void *take_turns(void *which) {
@@ -160,4 +177,5 @@ void variable(void) {
 }
 
 MAIN(CASE(drift), CASE(ignored_input), CASE(extras), CASE(other_path), CASE(garbage), CASE(reads_garbage),
-     CASE(written_in_one), CASE(padding), CASE(threads), CASE(stored_pointer), CASE(fine_grained), CASE(variable))
+     CASE(written_in_one), CASE(padding), CASE(threads), CASE(stored_pointer), CASE(fine_grained), CASE(variable),
+     CASE(struct_padding), CASE(rewrites))

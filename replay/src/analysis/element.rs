@@ -6,6 +6,8 @@ use half::f16;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use super::padding::Padding;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Scalar {
     Char,
@@ -41,6 +43,8 @@ pub struct ElementType {
     pub lanes: u8,
     /// The lanes that it takes up: 4 in a vector of 3.
     pub stored_lanes: u8,
+    /// Of a struct that is read as bytes.
+    pub padding: Option<Padding>,
 }
 
 impl Scalar {
@@ -126,7 +130,7 @@ impl ElementType {
 
     /// Lanes with no padding, as in a pixel.
     pub const fn packed(scalar: Scalar, lanes: u8) -> Self {
-        Self { scalar, lanes, stored_lanes: lanes }
+        Self { scalar, lanes, stored_lanes: lanes, padding: None }
     }
 
     /// A built-in type as a driver or a person writes it, or what a pointer to one points at. `None` for
@@ -150,11 +154,25 @@ impl ElementType {
             "" => 1,
             digits => digits.parse::<u8>().ok().filter(|lanes| [2, 3, 4, 8, 16].contains(lanes))?,
         };
-        Some(Self { scalar, lanes, stored_lanes: lanes.next_power_of_two() })
+        Some(Self { scalar, lanes, stored_lanes: lanes.next_power_of_two(), padding: None })
     }
 
     pub fn size(self) -> usize {
         self.scalar.size() * usize::from(self.stored_lanes)
+    }
+
+    /// Without the fourth lane of three.
+    pub fn value_size(self) -> usize {
+        self.scalar.size() * usize::from(self.lanes)
+    }
+
+    pub fn has_padding(self) -> bool {
+        self.lanes != self.stored_lanes || self.padding.is_some()
+    }
+
+    /// Whether a byte of an array of these holds no value.
+    pub fn is_padding(self, offset: u64) -> bool {
+        offset as usize % self.size() >= self.value_size() || self.padding.is_some_and(|padding| padding.covers(offset))
     }
 
     /// The lanes of one element, as far as `bytes` has them whole.

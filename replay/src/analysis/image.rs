@@ -37,7 +37,7 @@ pub fn pixel_type(image: &Image) -> ElementType {
         CL_RGBx | CL_sRGBx => 3,
         _ => stored_lanes,
     };
-    ElementType { scalar, lanes: lanes.min(stored_lanes), stored_lanes }
+    ElementType { scalar, lanes: lanes.min(stored_lanes), stored_lanes, padding: None }
 }
 
 /// How many of the extent's numbers it uses, an array's layers included.

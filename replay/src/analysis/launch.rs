@@ -6,7 +6,7 @@ use trace_format::model::{Arg, Device, Dispatch, Function, Id, Memory, Phase};
 use trace_format::opencl::ErrorCode;
 use trace_format::{Contents, Error, Recorded, State, Trace};
 
-use super::argument::Argument;
+use super::argument::{Argument, Window};
 use super::damaged;
 
 const UNKNOWN_KERNEL: &str = "(unknown)";
@@ -60,6 +60,12 @@ impl Launch {
 
     pub fn kernel(&self) -> &str {
         self.function.as_ref().map_or(UNKNOWN_KERNEL, |function| &function.name)
+    }
+
+    /// The arguments whose contents lie in a region of the arena.
+    pub fn arguments_in(&self, region: usize) -> impl Iterator<Item = (&Argument, Window)> {
+        let windows = self.arguments.iter().filter_map(|argument| Some((argument, argument.window?)));
+        windows.filter(move |(_, window)| window.region == region)
     }
 
     pub fn work_items(&self) -> u64 {

@@ -1,7 +1,8 @@
 //! Drivers name a parameter's type as the source does, so `real*` says nothing. The compiler is asked what
 //! such a name stands for, with a few lines after the program's own source that are wrong on purpose: each
 //! member of the type is initialised with a struct, and the complaint about each names the member's type.
-//! That needs no member's name, and stops the compiler before it generates any code.
+//! That needs no member's name, and stops the compiler before it generates any code. Its warnings name the
+//! members that follow padding, and a second question gets their offsets.
 
 use std::sync::LazyLock;
 
@@ -12,12 +13,14 @@ use super::argument::Argument;
 use super::compare::Cast;
 use super::device::DeviceInfo;
 use super::element::ElementType;
+use super::padding::{MOST_GAPS, Padding};
 
 /// With the one about its size, the complaints stay under the 20 that a compiler stops at.
 const MOST_MEMBERS: usize = 16;
 const MARKER: &str = "clreplay_marker";
+const WARN_OF_PADDING: &str = "#pragma clang diagnostic warning \"-Wpadded\"\n";
 
-/// `None` where a compiler cannot say, and `Some(None)` for a type that is not made of one scalar.
+/// `None` where a compiler cannot say, and `Some(None)` for a type that is plain bytes.
 pub type Probed = Option<Option<ElementType>>;
 
 /// An argument's type: as cast, as declared, or as `resolve` finds it from its name. Otherwise bytes.
@@ -26,7 +29,12 @@ pub fn element_type(
     casts: &[Cast],
     resolve: impl FnOnce(&Typedef) -> Option<ElementType>,
 ) -> ElementType {
-    Cast::of(casts, argument).or_else(|| resolve(&Typedef::of(argument)?)).unwrap_or_else(|| argument.element_type())
+    // Memory that is no array of the struct, such as a header with data after it, may have values in any byte.
+    let fits = |element: &ElementType| {
+        element.padding.zip(argument.window).is_none_or(|(padding, window)| window.size() % padding.size() as u64 == 0)
+    };
+    let resolved = || resolve(&Typedef::of(argument)?).filter(fits);
+    Cast::of(casts, argument).or_else(resolved).unwrap_or_else(|| argument.element_type())
 }
 
 /// The name of a type that is not built in.
@@ -43,14 +51,14 @@ impl Typedef {
         static NAME: LazyLock<Regex> = LazyLock::new(|| {
             regex(r"^(?:(?:const|volatile|(?:__)?(?:global|constant|local)) )*((?:struct )?[A-Za-z_]\w*) ?(\*)?$")
         });
-        let parameter = argument.parameter()?;
+        let parameter = argument.parameter().filter(|parameter| ElementType::parse(&parameter.type_name).is_none())?;
         let is_pointer = match argument.kind() {
             "buffer" | "svm" | "usm" => true,
             "value" => false,
             _ => return None,
         };
         let parts = NAME.captures(parameter.type_name.trim())?;
-        (ElementType::parse(&parameter.type_name).is_none() && &parts[1] != "void")
+        (&parts[1] != "void")
             .then(|| Self { name: parts[1].to_owned(), is_pointer: is_pointer && parts.get(2).is_none() })
     }
 
@@ -61,27 +69,68 @@ impl Typedef {
             true => format!("#ifndef {name}\n#define {name} 1\n#endif\n"),
             false => format!("#undef {name}\n"),
         });
-        let (extensions, question) = (extensions.concat(), self.question());
-        let ask = |macros: &str| {
-            Answer::read(&compile([extensions.as_bytes(), macros.as_bytes(), source, question.as_bytes()].concat())?)
+        let extensions = extensions.concat();
+        let log = |macros: &str, question: &str| {
+            compile([extensions.as_bytes(), macros.as_bytes(), source, question.as_bytes()].concat())
         };
+        let ask = |macros: &str| Answer::read(&log(macros, &self.question())?);
         let Answer { element, has_members } = ask("")?;
         // Only the first member of a union is initialised. As a struct, it shows them all.
         let is_uniform = |element: &ElementType| {
             let all_members = || ask("#define union struct\n")?.element;
             !has_members || all_members().is_some_and(|all| all.scalar == element.scalar)
         };
-        Some(element.filter(is_uniform))
+        let padded = || {
+            let padding = has_members.then(|| self.padding(|question| log(WARN_OF_PADDING, question)))??;
+            Some(ElementType { padding: Some(padding), ..ElementType::BYTE })
+        };
+        Some(element.filter(is_uniform).or_else(padded))
+    }
+
+    /// The gaps between a struct's own members and after the last. Those inside a member are not found.
+    fn padding(&self, log: impl Fn(&str) -> Option<String>) -> Option<Padding> {
+        static GAP: LazyLock<Regex> = LazyLock::new(|| {
+            regex(r"padding (?:struct|size of) '([^']+)' with (\d+) bytes? to align(?: '(\w+)'|ment boundary)")
+        });
+        static NAME: LazyLock<Regex> = LazyLock::new(|| regex(r"'(?:(?:__\w+|const|volatile) )*([^'*]+) \*[^']*'\)?$"));
+        static LENGTH: LazyLock<Regex> = LazyLock::new(|| regex(r"\[(\d+)\]"));
+        let (preamble, subject) = self.preamble();
+        let size = format!("sizeof({subject})");
+        let ask = |declarator: String| {
+            log(&format!(
+                "{preamble} enum {{ clreplay_size = {size} }};
+                void clreplay_ask(struct {MARKER} {MARKER}) {{ {declarator} = {MARKER}; }}\n"
+            ))
+        };
+        let warnings = ask(format!("{subject} *clreplay_name"))?;
+        let name = NAME.captures(complaints(&warnings)?.pop()?)?;
+        let gaps = GAP.captures_iter(&warnings).filter(|gap| gap[1] == name[1]).take(MOST_GAPS).collect_vec();
+        let ends = gaps.iter().map(|gap| {
+            gap.get(3).map_or(size.clone(), |next| format!("__builtin_offsetof({subject}, {})", next.as_str()))
+        });
+        // Pointers between the arrays keep the type from growing too large.
+        let arrays = ends.fold(format!("(*clreplay_ends)[{size}]"), |inner, end| format!("(*{inner})[{end}]"));
+        let offsets = gaps.first().and_then(|_| ask(format!("char {arrays}")))?;
+        let numbers = LENGTH.captures_iter(complaints(&offsets)?.pop()?).map(|length| length[1].parse().ok());
+        let (numbers, lens): (Option<Vec<u16>>, Option<Vec<u16>>) =
+            (numbers.collect(), gaps.iter().map(|gap| gap[2].parse().ok()).collect());
+        let (&size, ends) = numbers.as_ref()?.split_first()?;
+        Padding::new(size, ends.iter().copied().zip(lens?))
+    }
+
+    /// What each question starts with, and how it names the type of one element.
+    fn preamble(&self) -> (String, String) {
+        let Self { name, is_pointer } = self;
+        let word = name.trim_start_matches("struct ");
+        let subject = if *is_pointer { format!("__typeof__((({name})0)[0])") } else { name.clone() };
+        (format!("\n\n#undef {word}\nstruct {MARKER} {{ int clreplay_unused; }};"), subject)
     }
 
     fn question(&self) -> String {
-        let Self { name, is_pointer } = self;
-        let word = name.trim_start_matches("struct ");
+        let (preamble, subject) = self.preamble();
         let markers = [MARKER; MOST_MEMBERS].join(", ");
-        let subject = if *is_pointer { format!("__typeof__((({name})0)[0])") } else { name.clone() };
         format!(
-            "\n\n#undef {word}
-            struct {MARKER} {{ int clreplay_unused; }};
+            "{preamble}
             struct clreplay_holder {{ {subject} clreplay_value; struct {MARKER} clreplay_rest[{MOST_MEMBERS}]; }};
             void clreplay_ask(struct {MARKER} {MARKER}, struct clreplay_holder *clreplay_sound) {{
                 struct clreplay_holder clreplay_members = {{ {markers} }};
@@ -99,19 +148,14 @@ struct Answer {
 }
 
 impl Answer {
-    /// `None` if the program itself does not compile, since a compiler takes what it cannot read for `int`.
     fn read(log: &str) -> Option<Self> {
         /// What `__builtin_classify_type` gives, plus the 2 that keeps every class above 0.
         const STRUCT_OR_UNION: [&str; 2] = ["14", "15"];
-        static COMPLAINT: LazyLock<Regex> =
-            LazyLock::new(|| regex(&format!("initializing (.*) with an expression of incompatible type .*{MARKER}")));
-        static ERROR: LazyLock<Regex> = LazyLock::new(|| regex(r"(?:^|[: ])error: "));
         static FACTS: LazyLock<Regex> = LazyLock::new(|| regex(r"\)\[(\d+)\]\[(\d+)\]"));
-        let complaints = log.lines().filter(|line| ERROR.is_match(line)).map(|line| COMPLAINT.captures(line));
-        let complaints: Vec<_> = complaints.collect::<Option<_>>()?;
+        let complaints = complaints(log)?;
         let (last, members) = complaints.split_last()?;
-        let facts = FACTS.captures(&last[1])?;
-        let members: Option<Vec<_>> = members.iter().map(|complaint| member(&complaint[1])).collect();
+        let facts = FACTS.captures(last)?;
+        let members: Option<Vec<_>> = members.iter().map(|complaint| member(complaint)).collect();
         let element = match members.as_deref() {
             None => None,
             Some([only]) => Some(*only),
@@ -125,6 +169,16 @@ impl Answer {
         let element = element.filter(|element| facts[1].parse() == Ok(element.size()));
         Some(Self { element, has_members: STRUCT_OR_UNION.contains(&&facts[2]) })
     }
+}
+
+/// The type that each error names. `None` if the program itself does not compile, since a compiler takes what it
+/// cannot read for `int`.
+fn complaints(log: &str) -> Option<Vec<&str>> {
+    static COMPLAINT: LazyLock<Regex> =
+        LazyLock::new(|| regex(&format!("initializing (.*) with an expression of incompatible type .*{MARKER}")));
+    static ERROR: LazyLock<Regex> = LazyLock::new(|| regex(r"(?:^|[: ])error: "));
+    let errors = log.lines().filter(|line| ERROR.is_match(line));
+    errors.map(|line| Some(COMPLAINT.captures(line)?.get(1)?.as_str())).collect()
 }
 
 /// Reads `'float'`, `'real' (aka 'float')` or `'real4' (vector of 4 'float' values)`.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use itertools::{EitherOrBoth, Itertools};
-use trace_format::model::{Dispatch, DispatchId, Queue};
+use trace_format::model::{Dispatch, DispatchId, Fact, Queue};
 use trace_format::selection::{Selection, Term};
 use trace_format::{Sequence, State, Step};
 
@@ -158,7 +158,9 @@ pub fn run(inputs: [&Input; 2], options: &Options, mut sink: Option<&mut Sink>) 
     };
     let (a, b) = rayon::join(|| read(0), || read(1));
     let runs = [&a?, &b?];
-    let alignment = Alignment::new(runs.map(|run| &run.marks[..]));
+    let marks = runs.map(|run| &run.marks[..]);
+    let by_number = is_one_recording(inputs).then(|| Alignment::by_number(marks)).flatten();
+    let alignment = by_number.unwrap_or_else(|| Alignment::new(marks));
     drop(progress);
 
     let progress = terminal::progress(dispatches, "comparing", options.json);
@@ -184,7 +186,9 @@ pub fn run(inputs: [&Input; 2], options: &Options, mut sink: Option<&mut Sink>) 
         let launches = launches.each_ref().map(Option::as_ref);
         let mut row_at = |depth| {
             let finding = match (launches, marks) {
-                ([Some(a), Some(b)], [Some(x), Some(y)]) => judge.judge([a, b], [x, y], depth, || types.of(a)),
+                ([Some(a), Some(b)], [Some(x), Some(y)]) => {
+                    judge.judge([a, b], [x, y], depth, |index| types.of_argument(a, index))
+                }
                 _ => Ok(unmatched(run, launches[run])),
             };
             let finding = finding.map_err(|error| {
@@ -209,6 +213,12 @@ pub fn run(inputs: [&Input; 2], options: &Options, mut sink: Option<&mut Sink>) 
         sink.as_mut().map(|sink| sink(&row, launches, &mut types)).transpose()?;
     }
     Ok(summary)
+}
+
+/// Whether both come from one process, as a trace and a saved replay of it do.
+fn is_one_recording(inputs: [&Input; 2]) -> bool {
+    let [a, b] = inputs.map(|input| input.trace.facts().iter().find(|fact| matches!(fact, Fact::Process(_))));
+    a.is_some() && a == b
 }
 
 fn unmatched(run: usize, launch: Option<&Launch>) -> Finding {

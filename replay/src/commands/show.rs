@@ -15,7 +15,7 @@ use trace_format::selection::Selection;
 
 use crate::analysis::argument::{self, Argument};
 use crate::analysis::device::DeviceInfo;
-use crate::analysis::element::ElementType;
+use crate::analysis::element::{ElementType, Scalar};
 use crate::analysis::launch::Launch;
 use crate::analysis::{image, recipe};
 use crate::input::{Input, parse_selection};
@@ -169,7 +169,7 @@ fn show_argument(trace: &Trace, launch: &Launch, argument: &Argument, element: E
         name: argument.name().map(str::to_owned),
         type_name: parameter.map(|parameter| parameter.type_name.clone()),
         declaration: parameter.map(argument::declaration),
-        element: (element != ElementType::BYTE).then(|| element.to_string()),
+        element: (element.scalar != Scalar::Byte).then(|| element.to_string()),
         address_qualifier: parameter.map(|known| names::ADDRESS_QUALIFIERS.name(known.address_qualifier.into())),
         access_qualifier: parameter.map(|known| names::ACCESS_QUALIFIERS.name(known.access_qualifier.into())),
         type_qualifiers: parameter.map(|known| names::TYPE_QUALIFIERS.flags(known.type_qualifiers)),
@@ -190,7 +190,7 @@ fn show_argument(trace: &Trace, launch: &Launch, argument: &Argument, element: E
 fn describe(trace: &Trace, argument: &Argument, element: ElementType) -> Result<String> {
     Ok(match &argument.arg {
         Arg::Unset => "never set".into(),
-        Arg::Value(bytes) if element != ElementType::BYTE && element.size() == bytes.len() => element.format(bytes),
+        Arg::Value(bytes) if element.scalar != Scalar::Byte && element.size() == bytes.len() => element.format(bytes),
         Arg::Value(bytes) => format!("bytes {}", hex::encode(bytes)),
         Arg::Local(size) => format!("{size} bytes"),
         Arg::Null => "NULL".into(),

@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use trace_format::Trace;
@@ -49,6 +49,11 @@ impl Choice {
     /// An index, a part of a name, or the path of an `.icd` file or a driver library.
     fn named(pool: &mut Pool, wanted: &OsStr) -> Result<Self> {
         let (path, text) = (Path::new(wanted), wanted.to_string_lossy());
+        // An unset variable in a script would otherwise match whichever device there is.
+        ensure!(
+            !text.trim().is_empty(),
+            "--device is empty; give an index, a part of a name, a driver's path, or `all`"
+        );
         let is_library = text.contains(".so") && path.is_file();
         // Device names have slashes too, as in `Tesla/PCIe`.
         let is_path =

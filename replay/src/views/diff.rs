@@ -9,7 +9,7 @@ use trace_format::model::{DispatchId, Phase};
 
 use super::difference;
 use super::report::{Compared, Detail, Entry, Report};
-use super::terminal::Output;
+use super::terminal::{Output, counted};
 use crate::analysis::compare::Difference;
 use crate::analysis::device::DeviceInfo;
 use crate::analysis::diff::{DifferingInput, Finding, RUN_NAMES};
@@ -158,7 +158,6 @@ fn detail(
 fn findings(summary: &Summary) -> Vec<String> {
     let total = summary.tally.total();
     let counts = summary.tally.0.iter().map(|(verdict, count)| format!("{count} {}", verdict.name())).join(", ");
-    let counts = format!("{counts} ({total} in all)");
     let Some(first) = &summary.first else {
         let classes = || summary.tally.0.keys().map(|verdict| verdict.class());
         let answer = match classes().max() {
@@ -191,7 +190,7 @@ fn findings(summary: &Summary) -> Vec<String> {
     if summary.first_large.is_none() && !summary.unmeasured {
         lines.push("No difference is large.".into());
     }
-    lines.push(counts);
+    lines.push(format!("Verdicts: {counts}"));
     lines
 }
 
@@ -290,10 +289,6 @@ fn input(input: &DifferingInput) -> String {
         _ => format!("from {a} in A, and {b} in B"),
     };
     format!("input: {holder} already differs at byte {byte}, {origin}")
-}
-
-fn counted(count: u64, one: &str, many: &str) -> String {
-    format!("{count} {}", if count == 1 { one } else { many })
 }
 
 fn clipped(line: String) -> String {

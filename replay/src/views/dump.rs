@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::npy;
 use super::terminal::{self, Output};
 use crate::analysis::colour::Palette;
-use crate::analysis::element::{ElementType, Number};
+use crate::analysis::element::{Number, Scalar};
 use crate::analysis::image;
 use crate::commands::dump::Dump;
 use crate::output;
@@ -98,7 +98,7 @@ fn write_values(
 ) -> Result<()> {
     let element = dump.element;
     // Memory of no known type is shown in rows.
-    let in_rows = matches!(format, Format::Text) && element == ElementType::BYTE && dump.image.is_none();
+    let in_rows = matches!(format, Format::Text) && element.scalar == Scalar::Byte && dump.image.is_none();
     let (step, indices) = if in_rows { (BYTES_PER_LINE, BYTES_PER_LINE as u64) } else { (element.size(), 1) };
     let (mut output, mut index) = (Output::new(writer), 0);
     for piece in pieces {

@@ -5,7 +5,7 @@ pub mod diff;
 pub mod difference;
 pub mod dump;
 pub mod list;
-mod npy;
+pub mod npy;
 mod png;
 mod properties;
 pub mod replay;

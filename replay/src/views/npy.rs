@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use anyhow::{Result, ensure};
-use npyz::{DType, WriteOptions, WriterBuilder};
+use npyz::{DType, TypeStr, WriteOptions, WriterBuilder};
 
 use crate::analysis::element::Scalar;
 use crate::analysis::image;
@@ -11,16 +11,11 @@ use crate::commands::dump::Dump;
 
 pub fn write(dump: &Dump, writer: impl Write, pieces: impl Iterator<Item = Result<Vec<u8>>>) -> Result<()> {
     let element = dump.element;
-    let kind = match element.scalar {
-        Scalar::Char | Scalar::Short | Scalar::Int | Scalar::Long => 'i',
-        Scalar::UChar | Scalar::UShort | Scalar::UInt | Scalar::ULong | Scalar::Byte => 'u',
-        Scalar::Half | Scalar::Float | Scalar::Double => 'f',
-    };
-    let dtype = DType::Plain(format!("<{kind}{}", element.scalar.size()).parse()?);
+    let dtype = DType::Plain(type_str(element.scalar)?);
     let header = WriteOptions::new_header_only().dtype(dtype).shape(&shape(dump)?);
     let mut writer = header.writer(writer).write_header_only()?;
     // A vector of three loses its padding.
-    let kept = element.scalar.size() * usize::from(element.lanes);
+    let kept = element.value_size();
     for piece in pieces {
         let piece = piece?;
         if kept == element.size() {
@@ -31,6 +26,15 @@ pub fn write(dump: &Dump, writer: impl Write, pieces: impl Iterator<Item = Resul
         }
     }
     Ok(())
+}
+
+pub fn type_str(scalar: Scalar) -> Result<TypeStr> {
+    let kind = match scalar {
+        Scalar::Char | Scalar::Short | Scalar::Int | Scalar::Long => 'i',
+        Scalar::UChar | Scalar::UShort | Scalar::UInt | Scalar::ULong | Scalar::Byte => 'u',
+        Scalar::Half | Scalar::Float | Scalar::Double => 'f',
+    };
+    Ok(format!("<{kind}{}", scalar.size()).parse()?)
 }
 
 /// The slowest axis first, and the lanes last.

@@ -20,7 +20,8 @@ pub fn safe(text: &str) -> Cow<'_, str> {
         letter.is_control() && letter != '\t'
             || matches!(letter, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
-    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+    // Without an early exit, so that it is vectorised.
+    if text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~')) {
         return text.into();
     }
     let escaped = |letter| if acts(letter) { format!("\\u{:04x}", u32::from(letter)) } else { letter.to_string() };

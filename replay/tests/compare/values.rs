@@ -19,7 +19,12 @@ pub fn elements() -> impl Strategy<Value = ElementType> {
         Char, UChar, Short, UShort, Int, UInt, Long, ULong, Half, Half, Float, Float, Double, Double, Byte,
     ]);
     let lanes = select(vec![(1, 1), (1, 1), (2, 2), (3, 4), (3, 3), (4, 4), (5, 5), (16, 16)]);
-    (scalars, lanes).prop_map(|(scalar, (lanes, stored_lanes))| ElementType { scalar, lanes, stored_lanes })
+    (scalars, lanes).prop_map(|(scalar, (lanes, stored_lanes))| ElementType {
+        scalar,
+        lanes,
+        stored_lanes,
+        padding: None,
+    })
 }
 
 pub fn tolerances() -> impl Strategy<Value = Tolerance> {

@@ -5,6 +5,8 @@ use clintercept_tests::{Ran, Recording, Sandbox, compile, source};
 use rstest::rstest;
 use serde_json::{Value, json};
 
+use crate::what_if::words_after;
+
 const INDEX: &str = "#define I (get_global_id(0) + 16 * get_global_id(1))\n";
 
 /// `EDITED` is 0 in the recorded kernel, and 1 in edit.cl.
@@ -124,6 +126,25 @@ fn the_fourth_lane_of_three_is_no_difference(#[values("int3", "triple")] name: &
     assert_eq!(fields(&edited(&recording, "--as out=int4").exits(1), "lanes"), json!([[3]]));
 }
 
+#[rstest]
+fn the_padding_of_a_struct_is_no_difference(#[values(Pocl, Intel, Rusticl, Oclgrind)] driver: Driver) {
+    let record = |bytes: usize, offsets: &str| {
+        // The address is an integer, since rusticl 22.3 drops the index from a struct pointer that is cast to char.
+        let stores: String = offsets.split(", ").map(|at| format!("bytes[{at}] = EDITED;")).collect();
+        let kernel = format!(
+            "typedef struct {{ char b, c; short d; }} inner; typedef struct {{ char a; inner in; int e[2]; char f; }} outer;
+            typedef outer item;
+            kernel void k(global item *out) {{ global char *bytes = (global char *)((size_t)out + 300 * I); {stores} }}"
+        );
+        record(driver, &format!("buffers {bytes}"), &kernel)
+    };
+    let gaps = record(80_000, "1, 6, 7, 17, 18, 19");
+    edited(&gaps, "").has("verdict", &["identical"]);
+    edited(&gaps, "--as out=byte").has("verdict", &["differs"]);
+    assert_eq!(fields(&edited(&record(80_000, "0, 1, 2, 3, 5, 6, 8, 16, 17"), ""), "differing"), json!([6 * 256]));
+    edited(&record(80_004, "1"), "").has("verdict", &["differs"]);
+}
+
 #[test]
 fn a_loose_fourth_lane_does_not_make_a_steady_difference_vary() {
     let kernel = format!("kernel void k(global int3 *out) {{ {LOOSE_LANE} ((global int *)out)[4 * I] += EDITED; }}");
@@ -142,6 +163,20 @@ fn memory_outside_the_arguments_counts_beside_a_tolerated_difference() {
     let kernel = "kernel void k(global float *out) { out[0] = out[-1] = as_float(0x3f800000 + EDITED); }";
     let replayed = edited(&record(Pocl, "interior_pointer", kernel), "--ulp 8").has("verdict", &["differs"]);
     assert_eq!((fields(&replayed, "arg"), fields(&replayed, "beyond_tolerance")), (json!([0, null]), json!([0, 1])));
+}
+
+#[test]
+fn an_array_that_dump_wrote_can_be_set() {
+    let kernel = "kernel void k(global int3 *in, global int3 *out, global float *other) {
+        out[I] = in[I] + (int3)(1, 2, I);
+    }";
+    let recording = record(Pocl, "buffers 4096", kernel);
+    recording.clreplay("dump", "--kernel 0 --arg out --post -o out.NPY").run().exits(0);
+    assert_eq!(words_after(&recording, 0, "out", "--set in=@out.NPY")[20..23], [2, 4, 10]);
+    recording.replay("--set other=@out.NPY").exits(2).says("its dtype is '<i4', and float is '<f4'");
+    recording.replay("--set other=@out.NPY --as other=int").exits(2).says("shape [256, 3], do not make 4096 bytes");
+    recording.sandbox.write("text.npy", "no array");
+    recording.replay("--set other=@text.npy").exits(2).says("it is no NumPy array");
 }
 
 #[test]

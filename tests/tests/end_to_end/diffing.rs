@@ -151,6 +151,20 @@ fn the_fourth_lane_of_three_is_no_difference() {
 }
 
 #[test]
+fn the_padding_of_a_struct_is_no_difference() {
+    let diff = |b| Runs::of("struct_padding", &[], b).0.clreplay("diff a.bin b.bin --json").run();
+    diff(&[]).has("verdict", &[SAME]).exits(0);
+    let row = &diff(&[SKEW]).has("verdict", &["differs"]).rows()[0];
+    assert_eq!((&row["differences"][0]["differing"], &row["differences"][0]["first_index"]), (&json!(1), &json!(2404)));
+}
+
+#[test]
+fn results_that_new_memory_already_held_do_not_pass_for_garbage() {
+    let [a, b] = GARBAGE;
+    Runs::of("rewrites", &[a], &[b, SKEW]).give(&["no-reference"], 3).prints("--fill zero");
+}
+
+#[test]
 fn stored_pointers_count_by_where_they_lead() {
     Runs::on([Pocl, Intel], "stored_pointer", &[], &[]).give(&[SAME], 0);
     Runs::of("stored_pointer", &[HASHES], &[HASHES]).give(&["no-reference"], 3);

@@ -58,6 +58,16 @@ fn two_saved_replays_can_be_diffed() {
     diff("trace.bin b.bin").has("other", &["null", "null", "null", "3", "null"]);
 }
 
+#[rstest]
+fn a_changed_dispatch_is_diffed_with_the_one_that_it_was(#[values("0", "3")] number: &str) {
+    let recording = Recording::of(Pocl, "buffers pipeline");
+    recording.replay(&format!("--kernel {number} --set key=77 --save changed.bin")).says("wrote");
+    let diffed = recording.sandbox.clreplay("diff changed.bin trace.bin --json").run();
+    let rows = diffed.rows();
+    let row = rows.iter().find(|row| row["verdict"] == "inputs-differ").expect("one pair has other inputs");
+    assert_eq!([row["dispatch"].to_string(), row["other"].to_string()], [number; 2], "{diffed}");
+}
+
 #[test]
 fn what_a_left_out_kernel_wrote_does_not_pass_for_uninitialised() {
     let run = |seed| saved(&Recording::with(Pocl, "chain seeded", &[("SEED", seed)]), "--kernel use");

@@ -74,6 +74,8 @@ fn a_struct_is_set_from_a_file() {
 fn local_sizes_and_null_are_set() {
     let recording = Recording::of(Pocl, "arguments address_spaces");
     recording.replay("--set tile=1KiB --set absent=NULL").has("verdict", &["identical"]);
+    recording.replay("--set tile=4kB --save sized.bin").says("wrote");
+    recording.sandbox.clreplay("show sized.bin --kernel 0").run().prints("4096 bytes");
     recording.replay("--set tile=1TiB").has("verdict", &["unsupported"]).prints("local memory");
     recording.replay("--set table=null").has("verdict", &["crashed"]);
 }
@@ -123,6 +125,11 @@ fn repeating_finds_a_kernel_that_varies() {
     let source = "kernel void k(global ulong *out) { out[0] = __builtin_readcyclecounter(); }";
     let replayed = record(Pocl, "from_file", source, "", &[]).replay("--repeat 5");
     replayed.has("verdict", &["varies"]).prints("5 runs from the same inputs gave 5 different results").exits(1);
+}
+
+#[test]
+fn an_empty_device_name_matches_none() {
+    Recording::of(Pocl, "buffers pipeline").replay("--device=").exits(2).says("--device is empty");
 }
 
 #[test]

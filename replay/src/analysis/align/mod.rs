@@ -23,7 +23,7 @@ pub struct Alignment<'m> {
 
 impl<'m> Alignment<'m> {
     pub fn new(marks: [&'m [Mark]; 2]) -> Self {
-        let mut alignment = Self { marks, partners: marks.map(|marks| vec![None; marks.len()]) };
+        let mut alignment = Self::empty(marks);
         alignment.pair_anywhere(|mark| mark.lineage, |counts| counts[0] == counts[1]);
         let threads = marks.map(by_thread);
         let is_threaded = threads.iter().any(|threads| threads.len() > 1);
@@ -48,6 +48,18 @@ impl<'m> Alignment<'m> {
         }
         strands.iter().for_each(|strand| alignment.pair_in_order(strand, |mark| mark.kernel));
         alignment
+    }
+
+    /// For two views of one run. `None` if a number stands for other kernels in them, so that they cannot be.
+    pub fn by_number(marks: [&'m [Mark]; 2]) -> Option<Self> {
+        let mut alignment = Self::empty(marks);
+        alignment.pair_anywhere(|mark| mark.id.0, |_| true);
+        let is_sound = alignment.rows().filter_map(EitherOrBoth::both).all(|(a, b)| a.kernel == b.kernel);
+        is_sound.then_some(alignment)
+    }
+
+    fn empty(marks: [&'m [Mark]; 2]) -> Self {
+        Self { marks, partners: marks.map(|marks| vec![None; marks.len()]) }
     }
 
     /// Every dispatch, in the first run's order. One of the second run alone comes before those that follow it there.

@@ -12,8 +12,9 @@ const SAMPLES: usize = 4;
 
 pub struct Comparer {
     reading: Reading,
-    /// The bits that hold values, for a whole block. Empty if all do.
+    /// The bits that hold values, for a whole block that starts anywhere in the first `period`. Empty if all do.
     mask: Vec<u8>,
+    period: u64,
     rooms: [Vec<u8>; 3],
     sum: Sum,
 }
@@ -60,7 +61,9 @@ impl Comparer {
             first_not_finite: None,
             largest: [None; 3],
         };
-        Self { reading, mask: reading.mask().unwrap_or_default().repeat(elements), rooms: Default::default(), sum }
+        let unit = reading.mask().unwrap_or_default();
+        let mask = unit.iter().cycle().take(elements * reading.stored.size() + unit.len()).copied().collect();
+        Self { reading, mask, period: unit.len() as u64, rooms: Default::default(), sum }
     }
 
     /// Compares two pieces of one length, which lie `offset` bytes into the contents. Pieces come in order
@@ -76,7 +79,7 @@ impl Comparer {
             if !self.mask.is_empty() {
                 masked.clear();
                 masked.extend(actual);
-                take_padding(masked, expected, &self.mask);
+                take_padding(masked, expected, &self.mask[(start * size as u64 % self.period) as usize..]);
                 actual = masked;
             }
             self.sum.add(start, self.reading.unpack(expected, expected_room), self.reading.unpack(actual, actual_room));

@@ -39,7 +39,7 @@ impl Comparison<'_> {
         ignored: &[Range<u64>],
     ) -> Result<Vec<Difference>> {
         let (mut differences, mut covered) = (Vec::new(), ignored.to_vec());
-        for (argument, window) in self.arguments_in(region) {
+        for (argument, window) in self.launch.arguments_in(region) {
             differences.extend(self.argument(argument.index, expected, actual, window, ignored)?);
             covered.extend(window.span.rows());
         }
@@ -89,7 +89,7 @@ impl Comparison<'_> {
     /// Gives `actual`, a whole region, the expected bits wherever no argument has a value, as in the fourth
     /// lane of three. Two runs then have equal hashes if they have equal values. Returns whether there is padding.
     pub fn settle_padding(&self, region: usize, expected: Side, actual: &mut Cow<[u8]>) -> Result<bool> {
-        let masks = self.arguments_in(region).map(|(argument, window)| (window, self.reading(argument).mask()));
+        let masks = self.launch.arguments_in(region).map(|(argument, window)| (window, self.reading(argument).mask()));
         let masks = masks.collect_vec();
         if masks.iter().all(|(_, mask)| mask.is_none()) {
             return Ok(false);
@@ -107,11 +107,6 @@ impl Comparison<'_> {
             take_padding(actual, expected.read(start..start + actual.len() as u64)?, kept);
         }
         Ok(true)
-    }
-
-    fn arguments_in(&self, region: usize) -> impl Iterator<Item = (&Argument, Window)> {
-        let windows = self.launch.arguments.iter().filter_map(|argument| Some((argument, argument.window?)));
-        windows.filter(move |(_, window)| window.region == region)
     }
 
     fn memory(&self, region: usize) -> u64 {

@@ -5,6 +5,7 @@ use trace_format::model::Image;
 
 use crate::analysis::element::{ElementType, Scalar};
 use crate::analysis::image;
+use crate::analysis::padding::Padding;
 
 /// The lowest bit and the width of a channel in a packed pixel.
 type Field = (u32, u32);
@@ -63,14 +64,17 @@ impl Reading {
         }
     }
 
-    /// The bits of one element that hold values, if some hold none.
+    /// The bits of one element, or one struct, that hold values, if some hold none.
     pub(super) fn mask(&self) -> Option<Vec<u8>> {
         let mut mask = match self.encoding {
             Encoding::Packed(fields) => {
                 fields.iter().map(|&(low, bits)| ((1u64 << bits) - 1) << low).sum::<u64>().to_le_bytes().to_vec()
             }
-            _ if self.stored.lanes == self.stored.stored_lanes => return None,
-            _ => vec![u8::MAX; self.stored.scalar.size() * usize::from(self.stored.lanes)],
+            _ if !self.stored.has_padding() => return None,
+            _ => {
+                let size = self.stored.padding.map_or(self.stored.size(), Padding::size) as u64;
+                return Some((0..size).map(|at| if self.stored.is_padding(at) { 0 } else { u8::MAX }).collect());
+            }
         };
         mask.resize(self.stored.size(), 0);
         mask.iter().any(|&byte| byte != u8::MAX).then_some(mask)

@@ -40,7 +40,7 @@ impl Areas {
         // Memory that is reached through stored pointers.
         let [x, y] = launches.map(|launch| {
             let regions = launch.dispatch().arena.iter().enumerate();
-            regions.filter(move |&(position, _)| within(launch, position).next().is_none())
+            regions.filter(move |&(position, _)| launch.arguments_in(position).next().is_none())
         });
         for pair in x.zip_longest(y) {
             match <[_; 2]>::from(pair.left_and_right()) {
@@ -59,7 +59,8 @@ impl Areas {
         let regions = windows.map(|window| window.region);
         let lens = [0, 1].map(|run| launches[run].dispatch().arena[regions[run]].len);
         let [x, y] = [0, 1].map(|run| {
-            within(launches[run], regions[run])
+            launches[run]
+                .arguments_in(regions[run])
                 .map(|(argument, window)| (argument.index, window.span, layout(argument)))
         });
         if lens[0] == lens[1] && x.eq(y) {
@@ -87,12 +88,6 @@ fn layout(argument: &Argument) -> Option<Image> {
     argument.image().copied()
 }
 
-/// The arguments whose contents lie in a region.
-pub fn within(launch: &Launch, region: usize) -> impl Iterator<Item = (&Argument, Window)> {
-    let windows = launch.arguments.iter().filter_map(|argument| Some((argument, argument.window?)));
-    windows.filter(move |(_, window)| window.region == region)
-}
-
 /// Whether the kernel declares that it only reads a region. That is a claim, for the caller to check.
 pub fn is_declared_input(launch: &Launch, region: usize) -> bool {
     let only_reads = |argument: &Argument| {
@@ -102,5 +97,5 @@ pub fn is_declared_input(launch: &Launch, region: usize) -> bool {
                 || parameter.access_qualifier == CL_KERNEL_ARG_ACCESS_READ_ONLY
         })
     };
-    within(launch, region).map(|(argument, _)| only_reads(argument)).all_equal_value() == Ok(true)
+    launch.arguments_in(region).map(|(argument, _)| only_reads(argument)).all_equal_value() == Ok(true)
 }

@@ -5,9 +5,9 @@ use trace_format::model::{Arg, Sampler, Sizes};
 use trace_format::{Result, Trace};
 
 use super::addresses::Addresses;
-use super::areas::{Areas, within};
+use super::areas::Areas;
 use crate::analysis::argument::Argument;
-use crate::analysis::element::Scalar;
+use crate::analysis::element::{ElementType, Scalar};
 use crate::analysis::image;
 use crate::analysis::launch::Launch;
 
@@ -26,6 +26,7 @@ impl HostChanges {
         launches: [&Launch; 2],
         areas: &Areas,
         addresses: Option<&Addresses>,
+        type_of: &mut impl FnMut(usize) -> ElementType,
     ) -> Result<Self> {
         let mut changes = Self::default();
         let ranges = launches.map(|launch| &launch.dispatch().range);
@@ -40,11 +41,11 @@ impl HostChanges {
         for (x, y) in a.arguments.iter().zip(&b.arguments) {
             if let (Arg::Local(first), Arg::Local(second)) = (&x.arg, &y.arg) {
                 changes.setup.extend((first != second).then(|| contrast(x, [first, second].map(bytes))));
-            } else if let Some(texts) = unlike(traces, [x, y], addresses)? {
+            } else if let Some(texts) = unlike(traces, [x, y], addresses, type_of)? {
                 changes.inputs.push(contrast(x, texts));
             } else if let (Some(first), Some(second)) = (x.window, y.window) {
                 let [first, second] = [(a, first), (b, second)]
-                    .map(|(launch, window)| within(launch, window.region).map(|(argument, _)| argument.index));
+                    .map(|(launch, window)| launch.arguments_in(window.region).map(|(argument, _)| argument.index));
                 if !first.eq(second) {
                     changes.inputs.push(format!("{x} shares its memory with other arguments in A than in B"));
                 }
@@ -66,17 +67,21 @@ fn unlike(
     traces: [&Trace; 2],
     arguments: [&Argument; 2],
     addresses: Option<&Addresses>,
+    type_of: &mut impl FnMut(usize) -> ElementType,
 ) -> Result<Option<[String; 2]>> {
     let [x, y] = arguments;
     let texts = match (&x.arg, &y.arg) {
         (Arg::Value(a), Arg::Value(b)) => {
             let agrees = |at: usize| a[at] == b[at] || addresses.is_some_and(|addresses| addresses.explain([a, b], at));
-            if a.len() == b.len() && (0..a.len()).all(agrees) {
+            let is_padding = |at: usize| type_of(x.index).is_padding(at as u64);
+            if a.len() == b.len() && (0..a.len()).filter(|&at| !agrees(at)).all(is_padding) {
                 return Ok(None);
             }
-            [(x, a), (y, b)].map(|(argument, bytes)| match argument.element_type() {
-                element if element.scalar == Scalar::Byte => format!("bytes {}", hex::encode(bytes)),
-                element => element.format(bytes),
+            let of_b = Some(y.element_type()).filter(|element| element.scalar != Scalar::Byte);
+            let of_a = type_of(x.index);
+            [(of_a, a), (of_b.unwrap_or(of_a), b)].map(|(element, bytes)| {
+                let is_typed = element.scalar != Scalar::Byte && element.size() == bytes.len();
+                if is_typed { element.format(bytes) } else { format!("bytes {}", hex::encode(bytes)) }
             })
         }
         (&Arg::Sampler(a), &Arg::Sampler(b)) => {

@@ -14,10 +14,11 @@ use trace_format::opencl::ErrorCode;
 use trace_format::{Contents, Result, State, Trace};
 
 use self::addresses::Addresses;
-use self::areas::{Area, Areas, is_declared_input, within};
+use self::areas::{Area, Areas, is_declared_input};
 pub use self::host::HostChanges;
 use self::scan::{Pair, Reach, Scan, Scanner};
 use super::align::{Mark, Marker};
+use super::argument::Argument;
 use super::code::Code;
 use super::compare::{self, Comparison, Difference, Side, Tolerance};
 use super::element::ElementType;
@@ -106,17 +107,18 @@ impl<'a> Judge<'a> {
         Self { runs, tolerance, same_devices, scanner, origins, code_changes: FxHashMap::default() }
     }
 
-    /// `types` gives the first run's argument types, and is called only if some memory differs.
+    /// `type_of` gives the type of an argument in the first run, and is called only if something differs.
     pub fn judge(
         &mut self,
         launches: [&Launch; 2],
         marks: [&Mark; 2],
         depth: Depth,
-        types: impl FnOnce() -> Vec<ElementType>,
+        mut type_of: impl FnMut(usize) -> ElementType,
     ) -> Result<Finding> {
         let areas = Areas::of(launches);
         let addresses = Addresses::new(self.runs.map(|run| &run.addresses), launches, &areas);
-        let mut host = HostChanges::of(self.runs.map(|run| run.trace), launches, &areas, addresses.as_ref())?;
+        let mut host =
+            HostChanges::of(self.runs.map(|run| run.trace), launches, &areas, addresses.as_ref(), &mut type_of)?;
         host.setup.splice(0..0, self.code_changes(launches)?);
         let [pre, post] = match snapshots(launches) {
             Ok(snapshots) => snapshots,
@@ -133,7 +135,9 @@ impl<'a> Judge<'a> {
         let unequal: Vec<_> =
             areas.shared.iter().filter(|area| !pair.agrees(area, Phase::Post)).filter(is_result).collect();
         if !unequal.is_empty() || !areas.lone.is_empty() {
-            pair.types = types();
+            let of_memory =
+                |argument: &Argument| argument.window.map_or(ElementType::BYTE, |_| type_of(argument.index));
+            pair.types = launches[0].arguments.iter().map(of_memory).collect();
         }
         let mut finding = self.results(&pair, &unequal, &areas, depth)?;
         if finding.verdict == Verdict::Differs {
@@ -159,8 +163,10 @@ impl<'a> Judge<'a> {
         let needs_values = depth >= Depth::Values || !self.tolerance.is_exact();
         let reach = if needs_values { Reach::Whole } else { Reach::FirstRealDifference };
         let (mut differences, mut real, mut hashed, mut unsure) = (Vec::new(), false, false, false);
+        let mut stale = false;
         for area in unequal {
             let scan = self.scanner.scan(pair, area, Phase::Post, reach)?;
+            stale |= scan.unwritten.is_some() && self.may_be_rewritten(pair, area);
             (real, hashed, unsure) =
                 (real || scan.real.is_some(), hashed || scan.hashed, unsure || scan.unsure.is_some());
             if needs_values && scan.real.is_some() {
@@ -197,10 +203,25 @@ impl<'a> Judge<'a> {
                 in_full()
             );
             Finding::because(Verdict::NoReference, reason)
+        } else if stale {
+            let reason = "its new memory differs, and it changed nothing in either run: it may have stored what reused \
+                          memory already held; record both again with `--fill zero`";
+            Finding::because(Verdict::NoReference, reason)
         } else {
             Finding::new(by_values, None)
         };
         Ok(Finding { differences, ..finding })
+    }
+
+    /// A new buffer often gets the memory of the last one, with the very results that a repeated kernel is about
+    /// to store. Those stores cannot be seen, and the results would pass for garbage.
+    fn may_be_rewritten(&self, pair: &Pair, area: &Area) -> bool {
+        (0..2).all(|run| {
+            let (dispatch, recorded) = (pair.launches[run].dispatch(), &pair.launches[run].recorded);
+            let allocation = dispatch.arena[area.regions[run]].allocation;
+            self.runs[run].provenance.is_untouched(allocation, Moment::before(dispatch.id))
+                && !(0..dispatch.arena.len()).any(|region| may_have_changed(recorded, region))
+        })
     }
 
     fn values(&self, pair: &Pair, area: &Area, scan: &Scan) -> Result<Vec<Difference>> {
@@ -262,7 +283,7 @@ impl<'a> Judge<'a> {
             dispatch.map(|dispatch| Launch::kernel_name(trace, &dispatch)).transpose()
         };
         let at = area.starts[0] + part.start;
-        let holder = within(pair.launches[0], area.regions[0]).find(|(argument, window)| {
+        let holder = pair.launches[0].arguments_in(area.regions[0]).find(|(argument, window)| {
             area.argument.is_none_or(|index| index == argument.index)
                 && (window.span.offset..window.span.end()).contains(&at)
         });

@@ -8,7 +8,7 @@ use trace_format::model::{Id, Location, Memory, Phase};
 use trace_format::{Contents, Result, Trace};
 
 use super::addresses::{Addresses, WORD};
-use super::areas::{Area, within};
+use super::areas::Area;
 use crate::analysis::element::{ElementType, Scalar};
 use crate::analysis::launch::Launch;
 use crate::analysis::provenance::{Coverage, Moment, Written};
@@ -41,26 +41,33 @@ impl Pair<'_> {
         (region.allocation, shifted(part, region.offset + area.starts[run]))
     }
 
-    /// Whether an area may hold pointers or fourth lanes of three, which a hash cannot leave out.
+    /// Whether an area may hold pointers or padding, which a hash cannot leave out.
     fn may_hold_noise(&self, area: &Area) -> bool {
         let is_noisy = |element: ElementType| {
             let fits_pointers = matches!(element.scalar, Scalar::Byte | Scalar::Long | Scalar::ULong);
-            element.lanes != element.stored_lanes || fits_pointers && self.addresses.is_some()
+            element.has_padding() || fits_pointers && self.addresses.is_some()
         };
         let holders =
-            within(self.launches[0], area.regions[0]).map(|(argument, _)| is_noisy(self.types[argument.index]));
+            self.launches[0].arguments_in(area.regions[0]).map(|(argument, _)| is_noisy(self.types[argument.index]));
         holders.reduce(|a, b| a || b).unwrap_or(is_noisy(ElementType::BYTE))
     }
 
-    /// Whether a byte of an area is the fourth lane of three for every argument that has it.
+    fn has_padding(&self) -> bool {
+        self.types.iter().any(|element| element.has_padding())
+    }
+
+    /// Whether some bytes that differ may not count.
+    fn can_ignore(&self, written: Option<&[Written]>) -> bool {
+        written.is_some() || self.addresses.is_some() || self.has_padding()
+    }
+
+    /// Whether a byte of an area is padding for every argument that has it.
     fn is_padding(&self, area: &Area, at: u64) -> bool {
         let at = area.starts[0] + at;
-        let holders = within(self.launches[0], area.regions[0])
+        let holders = self.launches[0]
+            .arguments_in(area.regions[0])
             .filter(|(_, window)| (window.span.offset..window.span.end()).contains(&at));
-        let paddings = holders.map(|(argument, window)| {
-            let element = self.types[argument.index];
-            (at - window.span.offset) as usize % element.size() >= usize::from(element.lanes) * element.scalar.size()
-        });
+        let paddings = holders.map(|(argument, window)| self.types[argument.index].is_padding(at - window.span.offset));
         paddings.reduce(|a, b| a && b).unwrap_or(false)
     }
 }
@@ -140,6 +147,7 @@ impl<'a> Scanner<'a> {
                 scan.ignore(shifted(&part, area.starts[0]));
                 scan.note(written, part.clone());
             } else if reach == Reach::Whole || scan.real.is_none() {
+                let written = self.written(pair, area, phase, &part)?;
                 // With room for a packed pointer that lies across two chunks.
                 let margin = if pair.addresses.is_some() { WORD as u64 - 1 } else { 0 };
                 let wide = at.saturating_sub(margin)..area.len.min(part.end + margin);
@@ -151,11 +159,15 @@ impl<'a> Scanner<'a> {
                         false => trace.read_range(whole, shifted(&wide, area.starts[run]))?.into(),
                     })
                 };
-                let bytes = [read(0, &a.1)?, read(1, &b.1)?];
-                let written = self.written(pair, area, phase, &part)?;
-                let piece =
-                    Piece { part: &part, lead: (at - wide.start) as usize, bytes: [&bytes[0], &bytes[1]], written };
-                piece.sort(pair, area, reach, &mut scan);
+                if scan.real.is_some() && !pair.can_ignore(written.as_deref()) {
+                    // Its bytes have nothing to add, and reading them costs a check of their hash.
+                    scan.can_extend = false;
+                } else {
+                    let bytes = [read(0, &a.1)?, read(1, &b.1)?];
+                    let lead = (at - wide.start) as usize;
+                    Piece { part: &part, lead, bytes: [&bytes[0], &bytes[1]], written }
+                        .sort(pair, area, reach, &mut scan);
+                }
             }
             (0..2).for_each(|run| next[run] += usize::from(left[run] == len));
             at = part.end;
@@ -218,8 +230,7 @@ impl Piece<'_> {
         let [a, b] = [0, 1].map(|run| &self.bytes[run][leads[run]..][..len]);
         let (context, lead) =
             if self.bytes[0].len() == self.bytes[1].len() { (self.bytes, leads[0]) } else { ([a, b], 0) };
-        let has_padding = pair.types.iter().any(|element| element.lanes != element.stored_lanes);
-        let can_ignore = self.written.is_some() || pair.addresses.is_some() || has_padding;
+        let (has_padding, can_ignore) = (pair.has_padding(), pair.can_ignore(self.written.as_deref()));
         for position in (0..len).filter(|&position| a[position] != b[position]) {
             let at = self.part.start + position as u64;
             let is_excused = has_padding && pair.is_padding(area, at)

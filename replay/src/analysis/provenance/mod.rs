@@ -105,6 +105,10 @@ impl<'t> Provenance<'t> {
         self.changes.get(&allocation).and_then(|changes| changes.last()).is_some_and(|change| change.complete)
     }
 
+    pub fn is_untouched(&self, allocation: Id<Memory>, moment: Moment) -> bool {
+        self.changes_before(allocation, moment).is_empty()
+    }
+
     fn changes_before(&self, allocation: Id<Memory>, moment: Moment) -> &[Change] {
         let changes = self.changes.get(&allocation).map_or(&[][..], Vec::as_slice);
         &changes[..changes.partition_point(|change| change.at < moment)]

@@ -1,5 +1,6 @@
 //! `clreplay TRACE`: runs each chosen dispatch alone, and compares it with the recording.
 
+mod array;
 mod chosen;
 mod options;
 mod referee;

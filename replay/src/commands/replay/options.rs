@@ -112,7 +112,7 @@ fn parse_setting(text: &str) -> Result<Setting, &'static str> {
 }
 
 fn parse_sizes(text: &str) -> Result<Sizes, &'static str> {
-    let parts = text.trim().trim_matches(['(', ')', '[', ']']).split(['x', 'X', '×', ',']);
+    let parts = text.trim().trim_matches(['(', ')', '[', ']']).trim_end_matches(',').split(['x', 'X', '×', ',']);
     let sizes = parts.map(|size| size.trim().parse().ok()).collect::<Option<Sizes>>();
     sizes.filter(|sizes| sizes.len() <= 3).ok_or("it must be one to three whole numbers, such as 4096, 64x64 or 64,64")
 }
@@ -145,7 +145,7 @@ mod tests {
 
     #[test]
     fn sizes_are_read_in_every_usual_spelling() {
-        for text in ["64x8", "64,8", " 64 X 8 ", "(64, 8)"] {
+        for text in ["64x8", "64,8", " 64 X 8 ", "(64, 8)", "(64, 8,)"] {
             assert_eq!(parse_extent(text).unwrap()[..], [64, 8], "{text}");
         }
         for text in ["", "64x", "0x8", "-1", "1,2,3,4", "1.5", "4294967296x4294967296"] {

@@ -1,7 +1,7 @@
 //! `--set ARG=VALUE`, checked against what the kernel declares.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -9,10 +9,11 @@ use bytesize::ByteSize;
 use rustc_hash::FxHashMap;
 use trace_format::model::Arg;
 
+use super::array;
 use super::options::Setting;
 use crate::analysis::argument::{Argument, declaration};
 use crate::analysis::compare::Cast;
-use crate::analysis::element::ElementType;
+use crate::analysis::element::Scalar;
 use crate::analysis::launch::Launch;
 use crate::analysis::literal;
 use crate::analysis::variation::Value;
@@ -24,7 +25,8 @@ pub struct Settings<'a> {
     types: Types<'a>,
     scratch: &'a Path,
     /// The private copy of each file, and its size. A file may be a pipe, or change during the replay.
-    files: FxHashMap<String, (PathBuf, u64)>,
+    /// An array is read once for each type that it is given to.
+    files: FxHashMap<(String, Option<String>), (PathBuf, u64)>,
 }
 
 /// What an argument can be given.
@@ -75,7 +77,8 @@ impl<'a> Settings<'a> {
     pub fn check(&self, launch: &Launch, values: &[(usize, Value)]) -> Result<()> {
         for (index, value) in values {
             let Value::Contents(copy) = value else { continue };
-            let (name, (_, size)) = self.files.iter().find(|(_, (path, _))| path == copy).expect("it was copied here");
+            let ((name, _), (_, size)) =
+                self.files.iter().find(|(_, (path, _))| path == copy).expect("it was copied here");
             let argument = launch.arguments.get(*index).context("it has fewer arguments than its kernel")?;
             check_size(argument, contents_size(argument)?, name, *size)?;
         }
@@ -89,23 +92,23 @@ impl<'a> Settings<'a> {
         Ok(Value::Arg(match (Slot::of(argument), text.strip_prefix('@').map(str::trim)) {
             (Slot::Fixed, _) => bail!("{argument} is declared `{declared}`, which cannot be set"),
             (Slot::Pointer | Slot::Image, Some(name)) => {
-                return self.copy(argument, name, contents_size(argument)?).map(Value::Contents);
+                return self.copy(launch, argument, name, contents_size(argument)?).map(Value::Contents);
             }
             (Slot::Pointer, None) if is_null => Arg::Null,
             (Slot::Pointer, None) => return Err(misfit(literal::describe(text), "; give @FILE or null")),
             (Slot::Image, None) => return Err(misfit(literal::describe(text), "; give @FILE")),
             (Slot::Local, _) => {
-                let size = text.parse::<ByteSize>().ok().filter(|size| size.as_u64() > 0 && !text.contains('.'));
+                let size = local_size(text);
                 let advice = || misfit(format!("`{text}` is no size"), "; give its bytes, such as 1024 or 4KiB");
-                Arg::Local(size.ok_or_else(advice)?.as_u64())
+                Arg::Local(size.ok_or_else(advice)?)
             }
             (Slot::Value(size), Some(name)) => {
                 let size = size.unwrap_or_else(|| self.types.of_argument(launch, argument.index).size());
-                Arg::Value(fs::read(self.copy(argument, name, size as u64)?)?.into())
+                Arg::Value(fs::read(self.copy(launch, argument, name, size as u64)?)?.into())
             }
             (Slot::Value(size), None) => {
                 let element = self.types.of_argument(launch, argument.index);
-                if element == ElementType::BYTE {
+                if element.scalar == Scalar::Byte {
                     let advice =
                         format!("; give its bytes as @FILE, or name its type with --as {}=TYPE", argument.index);
                     return Err(misfit("that is no scalar or vector type that is known".into(), &advice));
@@ -122,23 +125,39 @@ impl<'a> Settings<'a> {
     }
 
     /// The private copy of a file that must have `size` bytes.
-    fn copy(&mut self, argument: &Argument, name: &str, size: u64) -> Result<PathBuf> {
-        if !self.files.contains_key(name) {
+    fn copy(&mut self, launch: &Launch, argument: &Argument, name: &str, size: u64) -> Result<PathBuf> {
+        let is_array = Path::new(name).extension().is_some_and(|end| end.eq_ignore_ascii_case("npy"));
+        let element = is_array.then(|| self.types.of_argument(launch, argument.index));
+        let key = (name.to_owned(), element.map(|element| element.to_string()));
+        if !self.files.contains_key(&key) {
             let path = self.scratch.join(format!("contents{}", self.files.len()));
             // A shell leaves a tilde alone after `=@`.
             let at_home = name.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
             let file = File::open(at_home.unwrap_or(name.into())).with_context(|| format!("cannot read {name}"))?;
-            if let Some(metadata) = file.metadata().ok().filter(fs::Metadata::is_file) {
-                check_size(argument, size, name, metadata.len())?;
-            }
-            let copied = io::copy(&mut file.take(size + 1), &mut File::create(&path)?);
+            let copied = if let Some(element) = element {
+                let bytes = array::read(BufReader::new(file), element, size);
+                fs::write(&path, bytes.with_context(|| format!("{name} does not fit {argument}"))?).map(|()| size)
+            } else {
+                if let Some(metadata) = file.metadata().ok().filter(fs::Metadata::is_file) {
+                    check_size(argument, size, name, metadata.len())?;
+                }
+                io::copy(&mut file.take(size + 1), &mut File::create(&path)?)
+            };
             let copied = copied.with_context(|| format!("cannot read {name}"))?;
             ensure!(copied <= size, "{argument} has {size} bytes, and {name} has more");
-            self.files.insert(name.into(), (path, copied));
+            self.files.insert(key.clone(), (path, copied));
         }
-        let (path, copied) = &self.files[name];
+        let (path, copied) = &self.files[&key];
         check_size(argument, size, name, *copied).map(|()| path.clone())
     }
+}
+
+/// Nobody means 4000 bytes of local memory by `4K`, and a kernel would overrun them.
+fn local_size(text: &str) -> Option<u64> {
+    let text = text.to_ascii_lowercase();
+    let bare = text.strip_suffix('b').unwrap_or(&text);
+    let binary = if bare.ends_with(['k', 'm']) { format!("{bare}ib") } else { text };
+    binary.parse::<ByteSize>().ok().map(|size| size.as_u64()).filter(|&size| size > 0 && !binary.contains('.'))
 }
 
 fn contents_size(argument: &Argument) -> Result<u64> {
@@ -148,7 +167,7 @@ fn contents_size(argument: &Argument) -> Result<u64> {
 fn check_size(argument: &Argument, size: u64, name: &str, given: u64) -> Result<()> {
     ensure!(
         size == given,
-        "{argument} has {size} bytes, and {name} has {given}; give raw bytes, as `clreplay dump -o FILE.bin` writes them"
+        "{argument} has {size} bytes, and {name} has {given}; give raw bytes or a .npy file, as `clreplay dump -o` writes them"
     );
     Ok(())
 }
