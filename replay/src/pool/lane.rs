@@ -17,6 +17,7 @@ use crate::analysis::verdict::{Judgement, Verdict};
 use crate::worker::beacon::Stage;
 use crate::worker::probe::Probed;
 use crate::worker::protocol::{Job, Outputs, Reply, Request};
+use crate::worker::stopwatch::Timings;
 
 /// With this many jobs ahead, replies are left to gather for a moment. Waking the parent for each one
 /// would cost a small dispatch as much as its kernel.
@@ -136,12 +137,14 @@ impl Lane {
         }
         let timeout = self.setup.timeout;
         let mut bytes = BTreeMap::<usize, Vec<u8>>::new();
+        let mut timings = Timings::default();
         let answer = loop {
             match self.start()?.receive(timeout) {
                 Ok(Reply::Devices(_) | Reply::Probed(_) | Reply::Dying(_)) => {}
                 Ok(Reply::Bytes(region, piece)) => bytes.entry(region).or_default().extend_from_slice(&piece),
+                Ok(Reply::Timed(timed)) => timings = timed,
                 Ok(Reply::Judged(judgement, hashes)) => {
-                    break Answer::Judged(judgement, hashes.map(|hashes| Outputs { hashes, bytes }));
+                    break Answer::Judged(judgement, hashes.map(|hashes| Outputs { hashes, bytes, timings }));
                 }
                 Ok(Reply::PassedOver) => break Answer::PassedOver,
                 Ok(Reply::Unreadable(error)) => break Answer::Unreadable(error),

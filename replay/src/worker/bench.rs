@@ -12,6 +12,7 @@ use super::cl;
 use super::printout::Printout;
 use super::probe::Probes;
 use super::protocol::Wanted;
+use super::stopwatch::Stopwatch;
 use crate::analysis::device::{DeviceInfo, Likeness};
 use crate::analysis::launch::Launch;
 use crate::analysis::support::Features;
@@ -30,6 +31,7 @@ pub struct Bench<'a> {
     /// By the job at hand.
     pub wanted: Wanted,
     pub probes: Probes,
+    pub stopwatch: Stopwatch,
     likeness: RefCell<FxHashMap<Id<Device>, Likeness>>,
 }
 
@@ -54,6 +56,7 @@ impl<'a> Bench<'a> {
             variation,
             wanted: Wanted::VERDICT,
             probes: Probes::default(),
+            stopwatch: Stopwatch::default(),
             likeness: RefCell::default(),
         }
     }

@@ -29,7 +29,12 @@ impl<'a> Judge<'a> {
 
     /// `None` for a rejected dispatch that was not asked for by number.
     pub fn judge(&mut self, job: &Job, is_fatal: IsFatal) -> Attempt<Option<(Judgement, Outputs)>> {
+        if job.wanted.timed != self.bench.wanted.timed {
+            // Profiling is a property of the queue.
+            self.main = None;
+        }
         self.bench.wanted = job.wanted;
+        self.bench.stopwatch.take();
         let trace = self.bench.trace;
         let dispatch = trace.dispatch(job.dispatch)?.ok_or_else(|| damaged("it changed during the replay"))?;
         let launch = self.bench.variation.launch(trace, dispatch)?;
@@ -51,6 +56,7 @@ impl<'a> Judge<'a> {
         let outputs = Outputs {
             hashes: shown.measurement.outputs.hashes.clone(),
             bytes: std::mem::take(&mut shown.measurement.outputs.bytes),
+            timings: self.bench.stopwatch.take(),
         };
         let judgement = match (launch.reference(), variance) {
             (Ok(post), _) if agrees(&shown, post) => agreement(&self.bench, &launch, shown)?,

@@ -15,6 +15,7 @@ pub mod probe;
 mod programs;
 pub mod protocol;
 mod session;
+pub mod stopwatch;
 
 use std::io::{BufReader, Write};
 use std::path::PathBuf;
@@ -99,6 +100,9 @@ pub fn serve(options: &Options) -> Result<()> {
             Ok(Some((judgement, outputs))) => {
                 for (region, bytes) in outputs.bytes {
                     bytes.chunks(PIECE).try_for_each(|piece| send(&Reply::Bytes(region, piece.to_vec().into())))?;
+                }
+                if job.wanted.timed {
+                    send(&Reply::Timed(outputs.timings))?;
                 }
                 Reply::Judged(judgement, Some(outputs.hashes))
             }

@@ -10,6 +10,7 @@ use trace_format::Hash;
 use trace_format::model::DispatchId;
 
 use super::probe::Probed;
+use super::stopwatch::Timings;
 use crate::analysis::device::DeviceInfo;
 use crate::analysis::variation::Variation;
 use crate::analysis::verdict::Judgement;
@@ -35,10 +36,12 @@ pub struct Wanted {
     pub runs: u32,
     /// Whether to send [`Outputs::bytes`].
     pub bytes: bool,
+    /// Whether to send [`Outputs::timings`].
+    pub timed: bool,
 }
 
 impl Wanted {
-    pub const VERDICT: Self = Self { runs: 1, bytes: false };
+    pub const VERDICT: Self = Self { runs: 1, bytes: false, timed: false };
 }
 
 /// The arena after a run, to compare with another run's or to keep.
@@ -48,6 +51,8 @@ pub struct Outputs {
     pub hashes: Vec<Hash>,
     /// If they were wanted, the regions that differ from the recorded post or, without one, from the pre.
     pub bytes: BTreeMap<usize, Vec<u8>>,
+    /// If they were wanted, of the runs that kept their memory: those that confirm a mismatch are left out.
+    pub timings: Timings,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -71,6 +76,8 @@ pub enum Reply {
     Devices(Vec<DeviceInfo>),
     /// The next piece of a region of [`Outputs::bytes`], for the judgement that follows.
     Bytes(usize, ByteBuf),
+    /// [`Outputs::timings`], for the judgement that follows.
+    Timed(Timings),
     /// With [`Outputs::hashes`], if it ran to its end.
     Judged(Judgement, Option<Vec<Hash>>),
     Probed(Probed),

@@ -1,7 +1,7 @@
 //! One context, with the programs, memory and hidden state that it keeps between dispatches.
 
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use opencl_sys::{CL_COMPLETE, CL_RUNNING};
 use rustc_hash::FxHashMap;
@@ -75,7 +75,7 @@ impl Session {
             ledger: Ledger::default(),
             blocked: FxHashMap::default(),
             kernels_run: 0,
-            queue: context.queue()?,
+            queue: context.queue(bench.wanted.timed)?,
             context,
         })
     }
@@ -196,6 +196,11 @@ impl Session {
         }
         let mut bound = Binder { bench, context: &self.context, arena: &arena, kernel }.bind(&mut self.lasting)?;
 
+        let is_timed = bench.wanted.timed && care == Some(Care::Quick);
+        if is_timed {
+            batch.finish()?;
+        }
+
         let ready = self.ledger.is_ready(&dispatch.hidden) && !self.blocks.has_moved(dispatch);
         bench.beacon.set_on_guess(!ready);
         // PoCL generates a kernel's code for each new range, after the enqueue and before the event is running.
@@ -203,6 +208,7 @@ impl Session {
         bench.beacon.go_on(if compiles { Stage::Launching } else { Stage::Running });
         // What the driver has said so far is not the kernel's.
         bench.printout.take();
+        let enqueued = Instant::now();
         let event = batch.launch(kernel, &dispatch.range).map_err(|error| refusal(bench, launch, kernel, error))?;
         self.kernels_run += 1;
         self.ledger.advance(dispatch.id, &dispatch.hidden, launch.work_items());
@@ -217,6 +223,10 @@ impl Session {
                 std::thread::sleep(Duration::from_micros(20));
             }
             bench.beacon.go_on(Stage::Running);
+        }
+        if is_timed {
+            batch.finish().map_err(lost)?;
+            bench.stopwatch.note(enqueued, &event, kernel, bench.device);
         }
         if care.is_some() {
             arena.read_small(&mut batch).map_err(lost)?;

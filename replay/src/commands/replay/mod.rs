@@ -1,14 +1,14 @@
 //! `clreplay TRACE`: runs each chosen dispatch alone, and compares it with the recording.
 
 mod array;
-mod chosen;
-mod options;
-mod referee;
+pub(super) mod chosen;
+pub(super) mod options;
+pub(super) mod referee;
 mod replayer;
 mod save;
 mod settings;
-mod vendor;
-mod what_if;
+pub(super) mod vendor;
+pub(super) mod what_if;
 
 use std::rc::Rc;
 
@@ -56,15 +56,17 @@ impl Row {
 
 /// Gives `report` each row, in dispatch order.
 pub fn run(input: &Input, options: &Options, mut report: impl FnMut(Row, &mut Replayer) -> Result<()>) -> Result<()> {
-    let (trace, selected) = (&input.trace, chosen::all(input, options)?);
+    let (trace, selected) = (&input.trace, chosen::all(input, options.kernel.as_ref())?);
     options.save.as_deref().map(save::check_path).transpose()?;
     crate::types::check_casts(input, options.kernel.as_ref(), &options.criteria.casts)?;
-    let mut pool = Pool::new(Some(&input.path), options.timeout)?;
-    let variation = Rc::new(what_if::variation(input, options, pool.scratch())?);
-    let mut choices = Choice::given(&mut pool, &options.device)?;
-    let wanted = Wanted { runs: options.repeat, bytes: options.save.is_some() };
+    let mut pool = Pool::new(Some(&input.path), options.devices.timeout)?;
+    let variation =
+        what_if::variation(input, options.kernel.as_ref(), &options.what_if, &options.criteria, pool.scratch());
+    let variation = Rc::new(variation?);
+    let mut choices = Choice::given(&mut pool, &options.devices.device)?;
+    let wanted = Wanted { runs: options.repeat, bytes: options.save.is_some(), timed: false };
     let task = |position, dispatch: trace_format::model::Dispatch| Task {
-        even_if_rejected: chosen::is_by_number(input, options, dispatch.id),
+        even_if_rejected: chosen::is_by_number(input, options.kernel.as_ref(), dispatch.id),
         position,
         dispatch,
     };

@@ -13,8 +13,8 @@ use crate::analysis::variation::LocalSize;
 use crate::input::parse_selection;
 use crate::views::report::ReportFiles;
 
-const WHAT_IF: &str = "What if";
-const MOST_RUNS: i64 = 1_000_000;
+pub const WHAT_IF: &str = "What if";
+pub const MOST_RUNS: i64 = 1_000_000;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -24,18 +24,14 @@ pub struct Options {
     /// The dispatches to replay [default: all that were kept]
     #[arg(short, long, value_name = "SEL", value_parser = parse_selection)]
     pub(super) kernel: Option<Selection>,
-    /// An index, a part of a name, an .icd file, a driver library, or `all`; may be repeated [default: the recorded device]
-    #[arg(short, long, value_name = "DEVICE")]
-    pub(super) device: Vec<OsString>,
+    #[command(flatten)]
+    pub(super) devices: Devices,
     /// Run each dispatch this many times, to see whether it always gives the same
     #[arg(long, value_name = "N", default_value = "1", value_parser = clap::value_parser!(u32).range(1..=MOST_RUNS))]
     pub repeat: u32,
     /// Replay only the I-th of N equal shares of the dispatches, counting from 1
     #[arg(long, value_name = "I/N", value_parser = parse_shard)]
     pub(super) shard: Option<Shard>,
-    /// How long one kernel may run; building it does not count
-    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = parse_seconds)]
-    pub(super) timeout: Duration,
     /// Write the results as a new trace
     #[arg(long, value_name = "TRACE")]
     pub save: Option<PathBuf>,
@@ -50,7 +46,18 @@ pub struct Options {
     pub(super) what_if: WhatIf,
 }
 
+/// Where kernels run, and for how long at most.
 #[derive(clap::Args)]
+pub struct Devices {
+    /// An index, a part of a name, an .icd file, a driver library, or `all`; may be repeated [default: the recorded device]
+    #[arg(short, long, value_name = "DEVICE")]
+    pub device: Vec<OsString>,
+    /// How long one kernel may run; building it does not count
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = parse_seconds)]
+    pub timeout: Duration,
+}
+
+#[derive(clap::Args, Clone, Default)]
 pub struct WhatIf {
     /// Build this file in place of the source that holds the kernel
     #[arg(long, value_name = "FILE", help_heading = WHAT_IF)]
@@ -58,6 +65,15 @@ pub struct WhatIf {
     /// Add these build options; one that sets a recorded macro or `name=` again replaces it
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = WHAT_IF)]
     pub options: Vec<String>,
+    /// Another work-group size, or `auto` for the driver's choice
+    #[arg(long, value_name = "SIZES", value_parser = parse_local, help_heading = WHAT_IF)]
+    pub local: Option<LocalSize>,
+    #[command(flatten)]
+    pub adjustments: Adjustments,
+}
+
+#[derive(clap::Args, Clone, Default)]
+pub struct Adjustments {
     /// Leave out the recorded build options that match this glob
     #[arg(long, value_name = "GLOB", allow_hyphen_values = true, help_heading = WHAT_IF)]
     pub drop_option: Vec<String>,
@@ -67,9 +83,6 @@ pub struct WhatIf {
     /// Another global size, such as 64x64
     #[arg(long, value_name = "SIZES", value_parser = parse_extent, help_heading = WHAT_IF)]
     pub global: Option<Sizes>,
-    /// Another work-group size, or `auto` for the driver's choice
-    #[arg(long, value_name = "SIZES", value_parser = parse_local, help_heading = WHAT_IF)]
-    pub local: Option<LocalSize>,
     /// Another global offset
     #[arg(long, value_name = "SIZES", value_parser = parse_sizes, help_heading = WHAT_IF)]
     pub offset: Option<Sizes>,
@@ -126,7 +139,7 @@ fn parse_extent(text: &str) -> Result<Sizes, &'static str> {
     }
 }
 
-fn parse_local(text: &str) -> Result<LocalSize, &'static str> {
+pub fn parse_local(text: &str) -> Result<LocalSize, &'static str> {
     match &*text.trim().to_ascii_lowercase() {
         "auto" | "none" | "null" => Ok(LocalSize::Auto),
         sizes => parse_extent(sizes).map(LocalSize::Fixed),

@@ -11,39 +11,52 @@ use itertools::Itertools;
 use trace_format::Trace;
 use trace_format::model::{Id, Recipe};
 
+use super::chosen;
+use super::options::WhatIf;
 use super::settings::Settings;
-use super::{Options, chosen};
 use crate::analysis::build_options::{self, OptionEdit};
+use crate::analysis::compare::Criteria;
 use crate::analysis::launch::Launch;
 use crate::analysis::recipe;
 use crate::analysis::variation::{Edit, RangeEdit, Variation};
 use crate::input::Input;
 use crate::text::without_byte_order_mark;
 use crate::views::terminal;
+use trace_format::selection::Selection;
 
 const LARGEST_SOURCE: u64 = 32 << 20;
 
 /// Files for the workers go into `scratch`.
-pub fn variation(input: &Input, options: &Options, scratch: &Path) -> Result<Variation> {
-    let (trace, wanted) = (&input.trace, &options.what_if);
+pub fn variation(
+    input: &Input,
+    selection: Option<&Selection>,
+    wanted: &WhatIf,
+    criteria: &Criteria,
+    scratch: &Path,
+) -> Result<Variation> {
+    let (trace, adjusted) = (&input.trace, &wanted.adjustments);
     ensure!(
         wanted.options.iter().all(|text| !text.trim().is_empty()),
         "--options adds to the recorded options, and is empty; to build with none, give --drop-option '*'"
     );
     let mut variation = Variation {
         source: wanted.source.as_deref().map(read_edit).transpose()?,
-        options: OptionEdit { added: wanted.options.join(" "), removed: wanted.drop_option.clone() },
-        range: RangeEdit { global: wanted.global.clone(), local: wanted.local.clone(), offset: wanted.offset.clone() },
-        criteria: options.criteria.clone(),
+        options: OptionEdit { added: wanted.options.join(" "), removed: adjusted.drop_option.clone() },
+        range: RangeEdit {
+            global: adjusted.global.clone(),
+            local: wanted.local.clone(),
+            offset: adjusted.offset.clone(),
+        },
+        criteria: criteria.clone(),
         ..Variation::default()
     };
-    if variation.is_none() && wanted.set.is_empty() {
+    if variation.is_none() && adjusted.set.is_empty() {
         return Ok(variation);
     }
-    let mut settings = Settings::new(input, &wanted.set, &options.criteria.casts, scratch);
+    let mut settings = Settings::new(input, &adjusted.set, &criteria.casts, scratch);
     let mut programs = BTreeSet::new();
     // Every shard has the same variation, so that it gives the same results as one whole replay.
-    for found in chosen::all(input, options)?.dispatches {
+    for found in chosen::all(input, selection)?.dispatches {
         let (_, dispatch) = found?;
         let Some(target) = dispatch.target else { continue };
         let (id, function) = (dispatch.id, trace.get(target.function)?);
@@ -52,7 +65,7 @@ pub fn variation(input: &Input, options: &Options, scratch: &Path) -> Result<Var
         if !variation.range.is_empty() {
             variation.range.check(&dispatch.range).map_err(|problem| anyhow!("{}: {problem}", place()))?;
         }
-        if !wanted.set.is_empty() {
+        if !adjusted.set.is_empty() {
             let launch = Launch::new(trace, dispatch)?;
             let values = match variation.arguments.entry(target.function) {
                 Entry::Occupied(entry) => entry.into_mut(),
@@ -65,7 +78,7 @@ pub fn variation(input: &Input, options: &Options, scratch: &Path) -> Result<Var
         }
     }
     variation.programs = programs.into_iter().collect();
-    check_dropped(trace, &variation.programs, &wanted.drop_option)?;
+    check_dropped(trace, &variation.programs, &adjusted.drop_option)?;
     Ok(variation)
 }
 

@@ -83,8 +83,9 @@ impl Context {
         Ok(Self { handle, device, usm: usm.unwrap_or_default() })
     }
 
-    pub fn queue(&self) -> Result<Queue> {
-        create!(clCreateCommandQueue(self.handle, self.device.handle, 0)).map(Queue)
+    pub fn queue(&self, profiling: bool) -> Result<Queue> {
+        let properties = if profiling { CL_QUEUE_PROFILING_ENABLE } else { 0 };
+        create!(clCreateCommandQueue(self.handle, self.device.handle, properties)).map(Queue)
     }
 
     pub fn device_queue(&self, properties: u64, size: Option<u32>) -> Result<Queue> {

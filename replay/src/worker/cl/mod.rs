@@ -54,7 +54,7 @@ mod queue;
 pub use context::{Context, Device};
 pub use memory::{Mem, Sampler, Shared, Storage};
 pub use program::{Kernel, Program};
-pub use queue::{Batch, Queue};
+pub use queue::{Batch, Event, Queue};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Error {

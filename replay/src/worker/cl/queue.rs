@@ -204,6 +204,21 @@ fn whole(image: &trace_format::model::Image, len: usize) -> Result<[usize; 3]> {
 }
 
 impl Event {
+    /// When a complete command started and ended, with any kernels that it enqueued, by the device's clock.
+    pub fn profile(&self) -> Option<(u64, u64)> {
+        let time = |name| {
+            let mut time = 0u64;
+            call!(clGetEventProfilingInfo(self.0, name, size_of_val(&time), (&raw mut time).cast(), null_mut()))
+                .map(|()| time)
+                .ok()
+        };
+        if self.0.is_null() {
+            return None;
+        }
+        let end = time(CL_PROFILING_COMMAND_END).max(time(CL_PROFILING_COMMAND_COMPLETE));
+        time(CL_PROFILING_COMMAND_START).zip(end)
+    }
+
     /// `CL_QUEUED` down to `CL_COMPLETE`, or an error below that.
     pub fn status(&self) -> Result<i32> {
         // Some drivers make no event for a range with no work-items.
