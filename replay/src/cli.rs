@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::analysis::verdict::Verdict;
-use crate::commands::{devices, diff, dump, list, record, replay, show};
+use crate::commands::{devices, diff, dump, export, list, record, replay, show};
 use crate::input::Input;
 use crate::usage;
 use crate::views::{self, terminal};
@@ -44,6 +44,8 @@ enum Command {
     Dump(dump::Options),
     /// Find where two recorded runs part, and whether it is a kernel or its inputs
     Diff(diff::Options),
+    /// Write dispatches as a small trace, or as a standalone C or Python program
+    Export(export::Options),
     /// Show every platform and device property, of this machine or of a trace
     Devices(devices::Options),
     /// Replay dispatches; the same as giving no command
@@ -94,6 +96,9 @@ fn run(command: Command) -> Result<ExitCode> {
             // As text, or a fault of the second trace would be laid to the first.
             Input::read(&options.second, |b| compare_runs([a, b], &options)).map_err(|error| anyhow!("{error:#}"))
         }),
+        Command::Export(options) => {
+            Input::read(&options.trace, |input| views::export::print(&export::run(input, &options)?)).map(success)
+        }
         Command::Devices(options) => devices::run(&options, |all| views::devices::print(all, &options)).map(success),
         Command::Replay(options) => Input::read(&options.trace, |input| {
             let mut view = views::replay::View::new(&options)?;

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use trace_format::{Error, Trace};
 
 use crate::os;
@@ -18,6 +18,16 @@ pub fn write_file<T>(path: &Path, fill: impl FnOnce(&File) -> Result<T>) -> Resu
 /// Where `path` leads, or why it cannot be written. For a command that has much to do before it writes.
 pub fn check(path: &Path) -> Result<PathBuf> {
     destination(path).map_err(|error| blame(path, error))
+}
+
+/// For what must replace nothing at all.
+pub fn refuse_existing(path: &Path) -> Result<()> {
+    ensure!(
+        path.symlink_metadata().is_err(),
+        "cannot write {}: it exists; remove it first, or choose another name",
+        path.display()
+    );
+    Ok(())
 }
 
 fn blame(path: &Path, error: anyhow::Error) -> anyhow::Error {

@@ -10,6 +10,12 @@ pub enum Effort {
     All,
 }
 
+impl Effort {
+    pub fn covers(self, link: &Hidden) -> bool {
+        self == Self::All || !matches!(link.state, HiddenState::Variables { reported: false, .. })
+    }
+}
+
 /// How far each state has come in one context. A state that is not here is as new.
 #[derive(Debug, Default)]
 pub struct Ledger {
@@ -90,8 +96,7 @@ impl Ledger {
         while let Some(step) = steps.pop() {
             match step {
                 Step::Run(id) => plan.run.push(id),
-                Step::Follow(Hidden { state: HiddenState::Variables { reported: false, .. }, .. })
-                    if effort == Effort::Reported => {}
+                Step::Follow(link) if !effort.covers(&link) => {}
                 Step::Follow(Hidden { state, previous: None }) => plan.reset.push(state),
                 Step::Follow(link @ Hidden { previous: Some(id), .. }) => {
                     if !self.is_at(&link) && seen.insert(id) {

@@ -3,6 +3,7 @@
 pub mod devices;
 pub mod diff;
 pub mod dump;
+pub mod export;
 pub mod list;
 pub mod record;
 pub mod replay;

@@ -17,6 +17,7 @@ use trace_format::{Contents, Doubt, Hash, Keep, Recorded, State, Trace, Writer};
 
 use self::writes::Writes;
 use crate::analysis::device::DeviceInfo;
+use crate::analysis::hidden::Effort;
 use crate::analysis::variation::{DispatchSet, Variation};
 
 /// How the new trace departs from the old. By default, it does not.
@@ -38,7 +39,7 @@ pub struct Extract<'t> {
 }
 
 /// The chosen dispatches, and those that make their pipes and program-scope variables.
-pub fn with_makers(trace: &Trace, chosen: &DispatchSet) -> Result<DispatchSet> {
+pub fn with_makers(trace: &Trace, chosen: &DispatchSet, effort: Effort) -> Result<DispatchSet> {
     let mut makers = FxHashSet::default();
     for id in chosen.iter() {
         let mut open = vec![id];
@@ -47,7 +48,7 @@ pub fn with_makers(trace: &Trace, chosen: &DispatchSet) -> Result<DispatchSet> {
                 makers.remove(&id);
                 continue;
             };
-            let earlier = dispatch.hidden.iter().filter_map(|link| link.previous);
+            let earlier = dispatch.hidden.iter().filter(|link| effort.covers(link)).filter_map(|link| link.previous);
             open.extend(earlier.filter(|&maker| !chosen.contains(maker) && makers.insert(maker)));
         }
     }

@@ -4,6 +4,7 @@ pub mod devices;
 pub mod diff;
 pub mod difference;
 pub mod dump;
+pub mod export;
 pub mod list;
 pub mod npy;
 mod png;

@@ -57,7 +57,7 @@ impl Row {
 /// Gives `report` each row, in dispatch order.
 pub fn run(input: &Input, options: &Options, mut report: impl FnMut(Row, &mut Replayer) -> Result<()>) -> Result<()> {
     let (trace, selected) = (&input.trace, chosen::all(input, options.kernel.as_ref())?);
-    options.save.as_deref().map(save::check_path).transpose()?;
+    options.save.as_deref().map(output::refuse_existing).transpose()?;
     crate::types::check_casts(input, options.kernel.as_ref(), &options.criteria.casts)?;
     let mut pool = Pool::new(Some(&input.path), options.devices.timeout)?;
     let variation =
@@ -104,7 +104,7 @@ pub fn run(input: &Input, options: &Options, mut report: impl FnMut(Row, &mut Re
                 if saver.chosen.contains(row.dispatch) { report(row, this) } else { Ok(()) }
             },
         )?;
-        save::check_path(path)?;
+        output::refuse_existing(path)?;
         saver.finish()
     })?;
     terminal::notice(format_args!("wrote {}: {summary}", path.display()));

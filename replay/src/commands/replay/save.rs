@@ -1,15 +1,15 @@
 //! `--save`: a trace of the replay, as if the program had run that way on that device.
 
 use std::fs::File;
-use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use bytesize::ByteSize;
 use itertools::Itertools;
 use trace_format::model::Dispatch;
 use trace_format::{Contents, Recorded, State, Trace};
 
 use super::Cell;
+use crate::analysis::hidden::Effort;
 use crate::analysis::launch::Launch;
 use crate::analysis::variation::{DispatchSet, Variation};
 use crate::analysis::verdict::Verdict;
@@ -27,16 +27,6 @@ pub struct Saver<'t> {
     without_results: u64,
 }
 
-/// Asked before any work is done.
-pub fn check_path(path: &Path) -> Result<()> {
-    ensure!(
-        path.symlink_metadata().is_err(),
-        "cannot write {}: it exists; remove it first, or save to another file",
-        path.display()
-    );
-    Ok(())
-}
-
 impl<'t> Saver<'t> {
     pub fn new(
         trace: &'t Trace,
@@ -45,7 +35,7 @@ impl<'t> Saver<'t> {
         choice: &mut Choice,
         variation: &'t Variation,
     ) -> Result<Self> {
-        let kept = extract::with_makers(trace, &chosen)?;
+        let kept = extract::with_makers(trace, &chosen, Effort::All)?;
         let mut changes = Changes { variation: variation.clone(), ..Changes::default() };
         for range in kept.ranges() {
             for dispatch in trace.dispatches(range.clone())? {

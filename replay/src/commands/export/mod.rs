@@ -1,0 +1,73 @@
+//! `clreplay export`: some dispatches, in a form to hand to someone else.
+
+mod trace;
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+use trace_format::selection::Selection;
+
+use crate::analysis::hidden::Effort;
+use crate::analysis::variation::DispatchSet;
+use crate::input::{Input, parse_selection};
+use crate::output;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The trace to read
+    pub trace: PathBuf,
+    /// The dispatches to export [default: all]
+    #[arg(short, long, value_name = "SEL", value_parser = parse_selection)]
+    kernel: Option<Selection>,
+    /// What to make
+    #[arg(long, value_name = "FORMAT", ignore_case = true)]
+    to: Format,
+    /// The file or folder to write; nothing is ever replaced
+    #[arg(short, long, value_name = "PATH")]
+    output: PathBuf,
+    /// Leave out the earlier dispatches that are kept only in case the program has program-scope variables
+    #[arg(long)]
+    alone: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    /// A trace of just these dispatches
+    Trace,
+}
+
+pub struct Exported {
+    pub path: PathBuf,
+    pub chosen: u64,
+    /// Earlier dispatches that make the pipes and program-scope variables of the chosen ones.
+    pub makers: u64,
+    pub size: u64,
+    /// What the receiver must know.
+    pub notes: Vec<String>,
+    pub next_step: Option<&'static str>,
+}
+
+pub fn run(input: &Input, options: &Options) -> Result<Exported> {
+    match options.to {
+        Format::Trace => {
+            output::refuse_existing(&options.output)?;
+            trace::write(&input.trace, &chosen(input, options)?, options)
+        }
+    }
+}
+
+fn chosen(input: &Input, options: &Options) -> Result<DispatchSet> {
+    let mut chosen = DispatchSet::default();
+    for found in input.select(options.kernel.as_ref())?.dispatches {
+        chosen.push(found?.1.id);
+    }
+    ensure!(chosen.count() > 0, "there is nothing to export: the trace has no dispatches");
+    Ok(chosen)
+}
+
+impl Options {
+    fn effort(&self) -> Effort {
+        if self.alone { Effort::Reported } else { Effort::All }
+    }
+}
