@@ -117,7 +117,20 @@ impl Sink {
     }
 
     /// Stores chunks of the app's memory, on several threads if there are many bytes.
-    pub fn store_chunks(&self, chunks: &[&[u8]]) -> Option<Vec<Contents>> {
+    pub fn store_chunks(&self, mut chunks: &[&[u8]]) -> Option<Vec<Contents>> {
+        let mut stored = Vec::with_capacity(chunks.len());
+        while !chunks.is_empty() {
+            // No more at a time than the size limit has room for.
+            let count = match self.keep() {
+                Keep::Bytes => (self.budget.saturating_sub(self.writer.size()) as usize / CHUNK_SIZE).max(1),
+                Keep::Hashes => usize::MAX,
+            };
+            stored.extend(self.store_together(chunks.split_off(..count.min(chunks.len()))?)?);
+        }
+        Some(stored)
+    }
+
+    fn store_together(&self, chunks: &[&[u8]]) -> Option<Vec<Contents>> {
         let large = chunks.iter().filter(|chunk| chunk.len() == CHUNK_SIZE).count() >= CHUNKS_WORTH_THREADS;
         self.attempt(|writer| match large.then(|| self.threads()).flatten() {
             Some(threads) => threads.install(|| writer.store_chunks_in_parallel(chunks, self.keep())),

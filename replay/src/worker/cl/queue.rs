@@ -53,6 +53,7 @@ pub struct Batch<'a> {
     read: Vec<Vec<u8>>,
     bytes: usize,
     busy: bool,
+    /// Of the last command, if that reads a buffer.
     last_read: Option<Event>,
 }
 
@@ -67,7 +68,7 @@ impl<'a> Batch<'a> {
         let (queue, from, len) = (self.queue.0, bytes.as_ptr().cast_mut().cast::<c_void>(), bytes.len());
         self.written.push(bytes);
         self.bytes += len;
-        self.busy = true;
+        (self.busy, self.last_read) = (true, None);
         match storage {
             Storage::Buffer(buffer) => {
                 call!(clEnqueueWriteBuffer(
@@ -107,7 +108,7 @@ impl<'a> Batch<'a> {
         let mut bytes = vec![0u8; len as usize];
         let (queue, to, len) = (self.queue.0, bytes.as_mut_ptr().cast::<c_void>(), bytes.len());
         self.read.push(bytes);
-        self.busy = true;
+        (self.busy, self.last_read) = (true, None);
         match storage {
             Storage::Buffer(buffer) => {
                 let event = self.last_read.insert(Event(null_mut()));
@@ -150,7 +151,7 @@ impl<'a> Batch<'a> {
         let [offset, global, local] =
             sizes.each_ref().map(|sizes| sizes.as_ref().map_or(null(), |sizes| sizes.as_ptr()));
         let (dimensions, mut event) = (range.dimensions.min(MOST_DIMENSIONS as u32), null_mut());
-        self.busy = true;
+        (self.busy, self.last_read) = (true, None);
         call!(clEnqueueNDRangeKernel(
             self.queue.0,
             kernel.0,
@@ -176,6 +177,11 @@ impl<'a> Batch<'a> {
             let start = Instant::now();
             while read.status()? > CL_COMPLETE && start.elapsed() < WORTH_SPINNING {
                 std::thread::yield_now();
+            }
+            // rusticl 22.3's `clFinish` does not wait for commands that were flushed before it.
+            match call!(clWaitForEvents(1, &read.0)) {
+                Err(error) if error.code != CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST => return Err(error),
+                _ => {}
             }
         }
         if self.busy {
