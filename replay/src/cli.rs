@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use anyhow::{Result, anyhow};
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::analysis::verdict::Verdict;
-use crate::commands::{devices, diff, dump, export, list, record, replay, show};
+use crate::analysis::verdict::{Tally, Verdict};
+use crate::commands::{bench, devices, diff, dump, export, list, record, replay, show};
 use crate::input::Input;
 use crate::usage;
 use crate::views::{self, terminal};
@@ -46,6 +46,8 @@ enum Command {
     Diff(diff::Options),
     /// Write dispatches as a small trace, or as a standalone C or Python program
     Export(export::Options),
+    /// Time dispatches from their recorded inputs, across devices, sources, options and work-group sizes
+    Bench(Box<bench::Options>),
     /// Show every platform and device property, of this machine or of a trace
     Devices(devices::Options),
     /// Replay dispatches; the same as giving no command
@@ -103,16 +105,24 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Replay(options) => Input::read(&options.trace, |input| {
             let mut view = views::replay::View::new(&options)?;
             let replayed = replay::run(input, &options, |row, replayer| view.add(row, replayer));
-            let mut tally = view.finish(replayed.is_ok())?;
-            match replayed {
-                // The rest went unjudged, so the status must not say that all agree.
-                Err(error) if is_closed_pipe(&error) => tally.add(Verdict::NoReference),
-                replayed => replayed?,
-            }
-            Ok(tally.exit_status().into())
+            status(view.finish(replayed.is_ok())?, replayed)
+        }),
+        Command::Bench(options) => Input::read(&options.trace, |input| {
+            let mut view = views::bench::View::new(options.json);
+            let timed = bench::run(input, &options, |contest| Ok(view.add(&contest)?));
+            status(view.tally, timed)
         }),
         Command::Worker(options) => worker::serve(&options).map(success),
     }
+}
+
+fn status(mut tally: Tally, ended: Result<()>) -> Result<ExitCode> {
+    match ended {
+        // The rest went unjudged, so the status must not say that all agree.
+        Err(error) if is_closed_pipe(&error) => tally.add(Verdict::NoReference),
+        ended => ended?,
+    }
+    Ok(tally.exit_status().into())
 }
 
 fn compare_runs(inputs: [&Input; 2], options: &diff::Options) -> Result<ExitCode> {

@@ -22,6 +22,7 @@ pub mod pointers;
 pub mod provenance;
 pub mod recipe;
 pub mod support;
+pub mod timing;
 pub mod typedefs;
 pub mod variation;
 pub mod verdict;

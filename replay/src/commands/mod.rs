@@ -1,5 +1,6 @@
 //! One module for each command: its options, and the value that it computes.
 
+pub mod bench;
 pub mod devices;
 pub mod diff;
 pub mod dump;

@@ -1,5 +1,6 @@
 //! Text and JSON of the values that commands compute. All of it goes through [`terminal`].
 
+pub mod bench;
 pub mod devices;
 pub mod diff;
 pub mod difference;

@@ -3,6 +3,7 @@
 mod across;
 mod arguments;
 mod bad_input;
+mod benchmarking;
 mod buffers;
 mod comparing;
 mod devices;

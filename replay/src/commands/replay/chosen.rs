@@ -6,6 +6,9 @@ use trace_format::selection::{Selection, Term};
 
 use crate::input::{Input, Selected};
 
+pub const ALL_REJECTED: &str =
+    "the driver rejected every chosen launch when it was recorded; choose one by number to replay it";
+
 /// The selection or, without one, all that the recording was asked to keep.
 pub fn all<'a>(input: &'a Input, selection: Option<&'a Selection>) -> Result<Selected<'a>> {
     let Selected { candidates, dispatches } = input.select(selection)?;

@@ -2,7 +2,7 @@
 
 mod array;
 pub(super) mod chosen;
-pub(super) mod options;
+pub mod options;
 pub(super) mod referee;
 mod replayer;
 mod save;
@@ -127,9 +127,7 @@ impl Census {
         }
         if reported == 0 {
             if options.shard.is_none() {
-                bail!(
-                    "the driver rejected every chosen launch when it was recorded; choose one by number to replay it"
-                );
+                bail!(chosen::ALL_REJECTED);
             }
             terminal::notice("this shard has nothing to replay");
         }

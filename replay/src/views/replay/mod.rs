@@ -1,8 +1,8 @@
 //! A replay's rows as JSON Lines or as text, and in the report files.
 
-mod evidence;
+pub(super) mod evidence;
 mod summary;
-mod table;
+pub(super) mod table;
 
 use std::io::{self, Stdout};
 
@@ -24,9 +24,16 @@ struct Json<'a> {
     dispatch: DispatchId,
     kernel: &'a str,
     device: &'a str,
-    verdict: &'static str,
+    #[serde(flatten)]
+    outcome: Outcome<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     agrees_with: Option<Vec<&'a str>>,
+}
+
+/// The fields that a judgement gives a line of JSON.
+#[derive(Serialize)]
+pub(super) struct Outcome<'a> {
+    verdict: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -37,6 +44,20 @@ struct Json<'a> {
     relocations: &'a [Relocation],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     ran_first: &'a [DispatchId],
+}
+
+impl<'a> Outcome<'a> {
+    pub fn of(judgement: &'a Judgement) -> Self {
+        let Judgement { verdict, reason, log, differences, relocations, ran_first, .. } = judgement;
+        Self {
+            verdict: verdict.name(),
+            reason: reason.as_deref(),
+            log: log.as_deref(),
+            differences,
+            relocations,
+            ran_first,
+        }
+    }
 }
 
 /// JSON is written as rows come. Text waits for the end, so that it can lead with the answer.
@@ -99,22 +120,16 @@ impl View {
     fn write_json(&mut self, row: &Row) -> io::Result<()> {
         let camps = if row.cells.len() > 1 { row.camps() } else { Vec::new() };
         for cell in &row.cells {
-            let Judgement { verdict, reason, log, differences, relocations, ran_first, .. } = &cell.judgement;
             let is_this = |other: &&Cell| std::ptr::eq(*other, cell);
             let camp = camps.iter().find(|camp| camp.iter().any(is_this));
             self.output.json(&Json {
                 dispatch: row.dispatch,
                 kernel: &row.kernel,
                 device: &cell.device.label,
-                verdict: verdict.name(),
+                outcome: Outcome::of(&cell.judgement),
                 agrees_with: camp.map(|camp| {
                     camp.iter().filter(|other| !is_this(other)).map(|other| &*other.device.label).collect()
                 }),
-                reason: reason.as_deref(),
-                log: log.as_deref(),
-                differences,
-                relocations,
-                ran_first,
             })?;
         }
         // Whoever watches a long replay should not wait for the news.

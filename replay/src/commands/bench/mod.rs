@@ -1,0 +1,161 @@
+//! `clreplay bench`: times variants of a dispatch from its recorded inputs, and checks what each computes.
+
+mod options;
+mod sweep;
+mod timer;
+
+use std::rc::Rc;
+
+use anyhow::{Result, ensure};
+use itertools::Itertools;
+use trace_format::State;
+use trace_format::model::{Dispatch, DispatchId, NdRange};
+
+pub use self::options::Options;
+use self::timer::Timer;
+use super::replay::options::WhatIf;
+use super::replay::vendor::DroppedOptions;
+use super::replay::{chosen, what_if};
+use crate::analysis::launch::Launch;
+use crate::analysis::timing::Timing;
+use crate::analysis::variation::{LocalSize, Variation};
+use crate::analysis::verdict::{Class, Judgement};
+use crate::input::{Input, parse_selection};
+use crate::pool::choice::Choice;
+use crate::pool::{Device, Pool};
+use crate::views::terminal;
+
+/// One way to run a dispatch.
+#[derive(Clone)]
+pub struct Variant {
+    /// As the user would ask for it.
+    pub what_if: WhatIf,
+    pub range: NdRange,
+    variation: Rc<Variation>,
+}
+
+/// A variant on a device.
+pub struct Trial {
+    pub device: Device,
+    pub variant: Variant,
+    pub judgement: Judgement,
+    /// If every run came to its end.
+    pub timing: Option<Timing>,
+}
+
+/// The trials of one dispatch. Each device's first is the dispatch as it was recorded.
+pub struct Contest {
+    pub dispatch: DispatchId,
+    pub kernel: String,
+    pub trials: Vec<Trial>,
+}
+
+impl Variant {
+    pub fn is_as_recorded(&self) -> bool {
+        self.variation.is_none()
+    }
+
+    fn with_local(&self, local: Option<LocalSize>, recorded: &NdRange) -> Self {
+        let mut variation = Variation::clone(&self.variation);
+        variation.range.local = local.clone();
+        let what_if = WhatIf { local, ..self.what_if.clone() };
+        Self { what_if, range: variation.range.apply(recorded), variation: variation.into() }
+    }
+
+    fn runs_like(&self, other: &Self) -> bool {
+        let (this, that) = (&self.variation, &other.variation);
+        (&self.range, &this.source, &this.options, &this.arguments)
+            == (&other.range, &that.source, &that.options, &that.arguments)
+    }
+}
+
+impl Trial {
+    pub fn is_right(&self) -> bool {
+        self.judgement.verdict.class() == Class::Agrees
+    }
+
+    pub fn median(&self) -> Option<u64> {
+        self.timing.map(|timing| timing.times().median_ns)
+    }
+}
+
+impl Contest {
+    /// The fastest of those that gave the recorded result.
+    pub fn best(&self) -> Option<&Trial> {
+        self.trials.iter().filter(|trial| trial.is_right() && trial.timing.is_some()).min_by_key(|trial| trial.median())
+    }
+
+    /// The dispatch as it was recorded, on the same device.
+    pub fn baseline(&self, trial: &Trial) -> Option<&Trial> {
+        self.trials.iter().find(|other| other.variant.is_as_recorded() && other.device.label == trial.device.label)
+    }
+
+    /// How many times faster than its baseline, if one clock timed both.
+    pub fn speedup(&self, trial: &Trial) -> Option<f64> {
+        let (this, baseline) = (trial.timing?, self.baseline(trial)?.timing?);
+        let is_fair = this.device_time.is_some() == baseline.device_time.is_some();
+        is_fair.then(|| baseline.times().median_ns as f64 / this.times().median_ns as f64)
+    }
+}
+
+/// Gives `report` each contest, in dispatch order. One kernel runs at a time, so that none disturbs another.
+pub fn run(input: &Input, options: &Options, mut report: impl FnMut(Contest) -> Result<()>) -> Result<()> {
+    let (trace, selection) = (&input.trace, Some(&options.kernel));
+    let selected = chosen::all(input, selection)?;
+    crate::types::check_casts(input, selection, &options.criteria.casts)?;
+    let mut pool = Pool::new(Some(&input.path), options.devices.timeout)?;
+    let mut choices = Choice::given(&mut pool, &options.devices.device)?;
+    pool.rest();
+    let scratch = pool.scratch().to_owned();
+    let (mut timer, mut dropped) = (Timer::new(input, pool, options), DroppedOptions::default());
+    let mut has_reported = false;
+    for found in selected.dispatches {
+        let launch = Launch::new(trace, found?.1)?;
+        let dispatch = launch.dispatch();
+        if matches!(launch.recorded.state, State::Rejected(_)) && !chosen::is_by_number(input, selection, dispatch.id) {
+            continue;
+        }
+        let asked = variants(input, options, dispatch, &scratch)?;
+        let devices: Vec<_> = choices.iter_mut().map(|choice| choice.device(trace, launch.device)).try_collect()?;
+        let mut trials = Vec::new();
+        for device in devices.into_iter().unique_by(|device| device.label.clone()) {
+            dropped.note(trace, dispatch, device)?;
+            trials.extend(time_all(&mut timer, dispatch, device, &asked)?);
+        }
+        report(Contest { dispatch: dispatch.id, kernel: launch.kernel().into(), trials })?;
+        has_reported = true;
+    }
+    dropped.announce();
+    ensure!(has_reported, chosen::ALL_REJECTED);
+    Ok(())
+}
+
+/// Each with whether its local size is to be swept.
+fn variants(
+    input: &Input,
+    options: &Options,
+    dispatch: &Dispatch,
+    scratch: &std::path::Path,
+) -> Result<Vec<(Variant, bool)>> {
+    let only = parse_selection(&dispatch.id.to_string())?;
+    let variant = |(what_if, is_swept)| {
+        let variation = what_if::variation(input, Some(&only), &what_if, &options.criteria, scratch)?;
+        let range = variation.range.apply(&dispatch.range);
+        Ok((Variant { what_if, range, variation: variation.into() }, is_swept))
+    };
+    options.combinations().map(variant).collect()
+}
+
+fn time_all(timer: &mut Timer, dispatch: &Dispatch, device: &Device, asked: &[(Variant, bool)]) -> Result<Vec<Trial>> {
+    let progress = terminal::progress(0, "timing", false);
+    let mut variants = Vec::<Variant>::new();
+    for (variant, is_swept) in asked {
+        for variant in if *is_swept { timer.sweep(dispatch, device, variant)? } else { vec![variant.clone()] } {
+            if !variants.iter().any(|other| other.runs_like(&variant)) {
+                variants.push(variant);
+            }
+        }
+    }
+    progress.set_length(variants.len() as u64);
+    progress.wrap_iter(variants.into_iter()).map(|variant| timer.time(dispatch.id, device, variant)).collect()
+}
