@@ -38,10 +38,6 @@ impl Times {
         let spread = (upper_quartile_ns - lower_quartile_ns) as f64 / median_ns.max(1) as f64;
         Some(Self { min_ns, lower_quartile_ns, median_ns, upper_quartile_ns, max_ns, spread })
     }
-
-    pub fn overlaps(&self, other: &Self) -> bool {
-        self.lower_quartile_ns <= other.upper_quartile_ns && other.lower_quartile_ns <= self.upper_quartile_ns
-    }
 }
 
 impl Timing {
@@ -51,6 +47,13 @@ impl Timing {
             device_time: device_times(laps).and_then(|times| Times::of(times.into_iter())),
             host_time: Times::of(laps.iter().map(|lap| lap.host))?,
         })
+    }
+
+    /// Whether it is faster beyond the noise, by a clock that timed both. A machine's state can last for a whole
+    /// series of runs, so the other's best run counts as well as its quartile.
+    pub fn beats(&self, other: &Self) -> bool {
+        let (this, other) = self.device_time.zip(other.device_time).unwrap_or((self.host_time, other.host_time));
+        this.upper_quartile_ns < other.lower_quartile_ns && this.median_ns < other.min_ns
     }
 
     /// The device's own times or, failing those, the host's, which are an upper bound.
@@ -87,6 +90,15 @@ mod tests {
         assert_eq!([min_ns, lower_quartile_ns, median_ns, upper_quartile_ns, max_ns], [100, 175, 250, 450, 900]);
         assert_eq!(spread, 1.1);
         assert_eq!(Timing::of(&[]), None);
+    }
+
+    #[test]
+    fn one_fast_run_puts_a_lead_in_doubt() {
+        let taking =
+            |times: [u64; 5]| timing(&(0..).zip(times).map(|(start, time)| (start, start + time)).collect_vec());
+        let fast = taking([20, 21, 22, 23, 90]);
+        assert!(fast.beats(&taking([30, 99, 99, 99, 99])));
+        assert!(!fast.beats(&taking([21, 99, 99, 99, 99])) && !fast.beats(&fast));
     }
 
     #[test]

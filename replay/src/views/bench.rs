@@ -28,6 +28,7 @@ struct Json<'a> {
     options: Option<&'a String>,
     local: Option<&'a [u64]>,
     best: bool,
+    within_noise_of_best: bool,
     speedup: Option<f64>,
     #[serde(flatten)]
     timing: Option<Timing>,
@@ -72,6 +73,7 @@ fn json<'a>(contest: &'a Contest, trial: &'a Trial) -> Json<'a> {
         options: what_if.options.first(),
         local: range.local.as_deref(),
         best: contest.best().is_some_and(|best| std::ptr::eq(best, trial)),
+        within_noise_of_best: contest.is_close(trial),
         speedup: contest.speedup(trial),
         timing: trial.timing,
         outcome: Outcome::of(&trial.judgement),
@@ -85,6 +87,11 @@ fn print(contest: &Contest, output: &mut Output<Stdout>) -> io::Result<()> {
         _ => name(&trial.variant),
     };
     output.line(format_args!("dispatch {} ({}): {}", contest.dispatch, contest.kernel, answer(contest)))?;
+    let close = contest.trials.iter().filter(|trial| contest.is_close(trial)).sorted_by_key(|trial| trial.median());
+    let close = close.map(title).collect_vec();
+    if !close.is_empty() {
+        output.line(format_args!("within the noise of that: {}", close.join("; ")))?;
+    }
     if let Some(best) = contest.best().map(Trial::median) {
         let is_tempting = |trial: &&Trial| {
             trial.judgement.verdict.class() == Class::Disagrees && trial.timing.is_some() && trial.median() < best
@@ -135,15 +142,9 @@ fn answer(contest: &Contest) -> String {
     }
     let has_rivals = contest.trials.iter().any(|trial| trial.device.label != best.device.label);
     let place = if has_rivals { format!(" on {}", best.device.label) } else { String::new() };
-    let baseline = contest.baseline(best).and_then(|baseline| baseline.timing);
-    let gain = match (contest.speedup(best), baseline) {
-        _ if best.variant.is_as_recorded() => String::new(),
-        (Some(_), Some(baseline)) if baseline.times().overlaps(timing.times()) => {
-            ", within the noise of the recorded one".into()
-        }
-        (Some(speedup), _) => format!(", {speedup:.2} times as fast as recorded"),
-        (None, _) => String::new(),
-    };
+    let is_sure = contest.baseline(best).is_some_and(|baseline| !contest.is_close(baseline));
+    let speedup = contest.speedup(best).filter(|_| is_sure && !best.variant.is_as_recorded());
+    let gain = speedup.map(|speedup| format!(", {speedup:.2} times as fast as recorded")).unwrap_or_default();
     format!("fastest is {}{place}: {}{gain}", name(&best.variant), median(&timing))
 }
 

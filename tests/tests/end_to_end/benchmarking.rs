@@ -33,6 +33,29 @@ fn every_run_starts_from_the_recorded_inputs(#[values(Pocl, Intel, Oclgrind)] dr
 }
 
 #[test]
+fn variables_are_restored_for_each_run() {
+    let source = "global int runs; kernel void k(global int *out) { out[0] = ++runs; }";
+    let recording = record(Intel, "from_file", source, "-cl-std=CL2.0", &[]);
+    bench(&recording, "--runs 2").has("verdict", &["identical"]).has("runs", &["2"]).exits(0);
+}
+
+#[test]
+fn a_dispatch_without_a_reference_is_timed_but_is_not_the_best() {
+    let origin = Sandbox::new(Pocl);
+    origin.write("kernel.cl", "kernel void k(global int *out) { out[AT] = 1; }");
+    let app = origin.app("verdicts from_file").env("OPTIONS", "-DAT=(1L<<44)").under_layer().run();
+    let timed = bench(&Recording::take(&origin, "trace.bin", app), "--runs 4 --options -DAT=0");
+    let timed = timed.has("verdict", &["crashed", "no-reference"]).has("best", &["false"; 2]).exits(3);
+    assert_eq!(timed.rows()[1]["runs"], 4);
+}
+
+#[test]
+fn each_chosen_dispatch_has_a_best_of_its_own() {
+    let timed = Recording::of(Pocl, "buffers pipeline 4194304").clreplay("bench", "--kernel 1-3 --runs 2 --json").run();
+    timed.has("dispatch", &["1", "2", "3"]).has("best", &["true"; 3]).exits(0);
+}
+
+#[test]
 fn a_fast_wrong_variant_is_marked_and_is_not_the_best() {
     let recording = record(Pocl, "from_file", STIR, "-DROUNDS=20000000", &[]);
     let timed = bench(&recording, "--options -DROUNDS=1").has("variant", &["as recorded", "-DROUNDS=1"]);

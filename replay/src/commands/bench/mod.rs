@@ -85,6 +85,12 @@ impl Contest {
         self.trials.iter().filter(|trial| trial.is_right() && trial.timing.is_some()).min_by_key(|trial| trial.median())
     }
 
+    /// Whether it is right, and the best is not surely faster.
+    pub fn is_close(&self, trial: &Trial) -> bool {
+        let best = self.best().filter(|best| !std::ptr::eq(*best, trial)).and_then(|best| best.timing);
+        trial.is_right() && best.zip(trial.timing).is_some_and(|(best, this)| !best.beats(&this))
+    }
+
     /// The dispatch as it was recorded, on the same device.
     pub fn baseline(&self, trial: &Trial) -> Option<&Trial> {
         self.trials.iter().find(|other| other.variant.is_as_recorded() && other.device.label == trial.device.label)

@@ -102,6 +102,9 @@ fn merge(earlier: Judgement, later: Judgement, results_differ: bool) -> Judgemen
     let worse = if earlier.verdict < later.verdict { earlier } else { later };
     if results_differ && worse.verdict.class() == Class::Disagrees && worse.verdict != Verdict::Varies {
         worse.overruled(Verdict::Varies, "runs from the same inputs gave different results")
+    } else if worse.verdict == Verdict::Differs {
+        // Its reason counts the runs of one job.
+        Judgement { reason: None, ..worse }
     } else {
         worse
     }
