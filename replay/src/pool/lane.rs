@@ -137,12 +137,12 @@ impl Lane {
         }
         let timeout = self.setup.timeout;
         let mut bytes = BTreeMap::<usize, Vec<u8>>::new();
-        let mut timings = Timings::default();
+        let mut timings = Box::<Timings>::default();
         let answer = loop {
             match self.start()?.receive(timeout) {
                 Ok(Reply::Devices(_) | Reply::Probed(_) | Reply::Dying(_)) => {}
                 Ok(Reply::Bytes(region, piece)) => bytes.entry(region).or_default().extend_from_slice(&piece),
-                Ok(Reply::Timed(timed)) => timings = timed,
+                Ok(Reply::Timed(timed)) => *timings = timed,
                 Ok(Reply::Judged(judgement, hashes)) => {
                     break Answer::Judged(judgement, hashes.map(|hashes| Outputs { hashes, bytes, timings }));
                 }

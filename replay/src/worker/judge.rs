@@ -56,7 +56,7 @@ impl<'a> Judge<'a> {
         let outputs = Outputs {
             hashes: shown.measurement.outputs.hashes.clone(),
             bytes: std::mem::take(&mut shown.measurement.outputs.bytes),
-            timings: self.bench.stopwatch.take(),
+            timings: self.bench.stopwatch.take().into(),
         };
         let judgement = match (launch.reference(), variance) {
             (Ok(post), _) if agrees(&shown, post) => agreement(&self.bench, &launch, shown)?,

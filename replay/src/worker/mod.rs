@@ -102,7 +102,7 @@ pub fn serve(options: &Options) -> Result<()> {
                     bytes.chunks(PIECE).try_for_each(|piece| send(&Reply::Bytes(region, piece.to_vec().into())))?;
                 }
                 if job.wanted.timed {
-                    send(&Reply::Timed(outputs.timings))?;
+                    send(&Reply::Timed(*outputs.timings))?;
                 }
                 Reply::Judged(judgement, Some(outputs.hashes))
             }

@@ -52,7 +52,7 @@ pub struct Outputs {
     /// If they were wanted, the regions that differ from the recorded post or, without one, from the pre.
     pub bytes: BTreeMap<usize, Vec<u8>>,
     /// If they were wanted, of the runs that kept their memory: those that confirm a mismatch are left out.
-    pub timings: Timings,
+    pub timings: Box<Timings>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
