@@ -11,6 +11,7 @@ mod input;
 mod os;
 mod output;
 mod pool;
+mod reproducer;
 mod text;
 mod types;
 mod usage;

@@ -1,6 +1,6 @@
-//! The one way that a command writes a file.
+//! The one way that a command writes a file or a folder.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -28,6 +28,40 @@ pub fn refuse_existing(path: &Path) -> Result<()> {
         path.display()
     );
     Ok(())
+}
+
+/// Gives a folder that is new or empty all that `fill` puts in the one that it is handed, or nothing.
+pub fn write_folder<T>(path: &Path, fill: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+    let around = check_folder(path)?;
+    let write = || -> Result<T> {
+        let draft = tempfile::tempdir_in(around)?;
+        os::remove_on_signal(draft.path().to_owned())?;
+        let filled = fill(draft.path())?;
+        if draft.path().parent() == path.canonicalize().ok().as_deref() {
+            // Someone may be working in the empty folder, so it stays.
+            for entry in fs::read_dir(&draft)?.collect::<io::Result<Vec<_>>>()? {
+                fs::rename(entry.path(), path.join(entry.file_name()))?;
+            }
+        } else {
+            fs::rename(&draft, path)?;
+        }
+        Ok(filled)
+    };
+    write().map_err(|error| blame(path, error))
+}
+
+/// Where the draft of a folder goes, or why the folder cannot be written.
+pub fn check_folder(path: &Path) -> Result<PathBuf> {
+    let is_empty = path.read_dir().is_ok_and(|mut entries| entries.next().is_none());
+    if !is_empty {
+        refuse_existing(path)?;
+    }
+    let around = || -> Result<PathBuf> {
+        let around = if is_empty { path.canonicalize()? } else { folder_of(&std::path::absolute(path)?)?.to_owned() };
+        os::check_writable(&around)?;
+        Ok(around)
+    };
+    around().map_err(|error| blame(path, error))
 }
 
 fn blame(path: &Path, error: anyhow::Error) -> anyhow::Error {

@@ -185,6 +185,11 @@ impl fmt::Display for Argument {
     }
 }
 
+/// The flags that say what kernels may do. The host's would keep the replay from looking.
+pub fn kernel_access(flags: u64) -> u64 {
+    flags & (CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY)
+}
+
 /// A parameter's type with its qualifiers, as OpenCL C has them.
 pub fn declaration(parameter: &Parameter) -> String {
     let qualifier = match (parameter.access_qualifier, parameter.address_qualifier) {

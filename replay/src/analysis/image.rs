@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use opencl_sys::*;
-use trace_format::model::Image;
+use trace_format::model::{Image, Sampler};
 
 use super::element::{ElementType, Scalar};
 
@@ -56,12 +56,17 @@ pub fn coordinates(image: &Image, pixel: u64) -> Vec<u64> {
 }
 
 pub fn format_name(image: &Image) -> String {
+    format_names(image).join(" ")
+}
+
+/// The channel order and the channel type.
+pub fn format_names(image: &Image) -> [String; 2] {
     let order = name_of!(image.channel_order; CL_R CL_A CL_RG CL_RA CL_RGB CL_RGBA CL_BGRA CL_ARGB CL_ABGR CL_INTENSITY
         CL_LUMINANCE CL_Rx CL_RGx CL_RGBx CL_DEPTH CL_sRGB CL_sRGBx CL_sRGBA CL_sBGRA);
     let channel = name_of!(image.channel_type; CL_SNORM_INT8 CL_SNORM_INT16 CL_UNORM_INT8 CL_UNORM_INT16
         CL_UNORM_SHORT_565 CL_UNORM_SHORT_555 CL_UNORM_INT_101010 CL_UNORM_INT_101010_2 CL_SIGNED_INT8 CL_SIGNED_INT16
         CL_SIGNED_INT32 CL_UNSIGNED_INT8 CL_UNSIGNED_INT16 CL_UNSIGNED_INT32 CL_HALF_FLOAT CL_FLOAT);
-    format!("{order} {channel}")
+    [order, channel]
 }
 
 pub fn type_name(image: &Image) -> &'static str {
@@ -80,10 +85,16 @@ pub fn describe(image: &Image) -> String {
     format!("{} {}, {}", image.extent[..dimensions(image)].iter().join("x"), type_name(image), format_name(image))
 }
 
-pub fn describe_sampler(sampler: &trace_format::model::Sampler) -> String {
+/// The addressing mode and the filter mode.
+pub fn sampler_modes(sampler: &Sampler) -> [String; 2] {
     let addressing = name_of!(sampler.addressing_mode; CL_ADDRESS_NONE CL_ADDRESS_CLAMP_TO_EDGE CL_ADDRESS_CLAMP
         CL_ADDRESS_REPEAT CL_ADDRESS_MIRRORED_REPEAT);
     let filter = name_of!(sampler.filter_mode; CL_FILTER_NEAREST CL_FILTER_LINEAR);
+    [addressing, filter]
+}
+
+pub fn describe_sampler(sampler: &Sampler) -> String {
+    let [addressing, filter] = sampler_modes(sampler);
     let coordinates = if sampler.normalized_coordinates { "normalised" } else { "pixel" };
     format!("{coordinates} coordinates, {addressing}, {filter}")
 }

@@ -81,6 +81,12 @@ pub fn searched(compilation: &Compilation) -> Vec<PathBuf> {
     given.map(|folder| directory.join(path_from_bytes(&folder))).chain([directory.into()]).collect()
 }
 
+/// The folders that must be there beside the headers: `a/../b` finds nothing unless `a` is.
+pub fn passed<'a>(compilation: &'a Compilation, searched: &'a [PathBuf]) -> impl Iterator<Item = PathBuf> {
+    let holders = compilation.includes.files.iter().filter_map(|file| path_from_bytes(&file.path).parent());
+    searched.iter().map(PathBuf::as_path).chain(holders).flat_map(Path::ancestors).map(|folder| folder.clean())
+}
+
 /// The include names that find a recorded header in the `searched` folders.
 pub fn names_of(file: &Header, searched: &[PathBuf]) -> Vec<PathBuf> {
     let path = path_from_bytes(&file.path).clean();

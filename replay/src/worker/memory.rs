@@ -12,6 +12,7 @@ use trace_format::model::{Dispatch, Hidden, HiddenState, Id, Image, Memory, Memo
 
 use super::cl::{Context, Mem, Storage};
 use super::failure::{Attempt, unsupported};
+use crate::analysis::argument::kernel_access;
 use crate::analysis::layout::Extent;
 use crate::analysis::support::Features;
 use crate::analysis::{damaged, image};
@@ -21,11 +22,6 @@ const MOST_BLOCKS: usize = 4096;
 const MOST_BYTES_ON_CPU: u64 = 2 << 30;
 /// Keeps a pointer just past one allocation from being the start of the next.
 const SHARED_GAP: u64 = 8;
-
-/// The flags that say what kernels may do. The host's would keep the replay from looking.
-pub fn kernel_access(flags: u64) -> u64 {
-    flags & (CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY)
-}
 
 /// Whether the device can stand in for this allocation with one that has an address.
 pub fn gets_address(memory: &Memory, features: &Features) -> bool {

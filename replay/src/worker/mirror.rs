@@ -61,10 +61,8 @@ pub fn enter<'a>(
         let path = mirrored(&recorded)?;
         path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, text)).map_err(cannot_copy)?;
     }
-    // `a/../b` finds nothing unless `a` is there too.
-    let holders = files.iter().filter_map(|file| path_from_bytes(&file.path).parent());
-    for passed in searched.iter().map(PathBuf::as_path).chain(holders).flat_map(Path::ancestors) {
-        let _ = fs::create_dir_all(mirrored(&passed.clean())?);
+    for passed in includes::passed(compilation, &searched) {
+        let _ = fs::create_dir_all(mirrored(&passed)?);
     }
     env::set_current_dir(directory).map_err(cannot_copy)?;
     Ok(redirection)

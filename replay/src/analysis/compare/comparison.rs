@@ -15,7 +15,6 @@ use super::side::{CHUNK, Cursor, Side};
 use super::spread::Shape;
 use crate::analysis::argument::{Argument, Window};
 use crate::analysis::element::ElementType;
-use crate::analysis::image;
 use crate::analysis::launch::Launch;
 
 /// Wherever a method takes `ignored`, those are sorted ranges of the expected region that do not count.
@@ -114,11 +113,7 @@ impl Comparison<'_> {
     }
 
     fn reading(&self, argument: &Argument) -> Reading {
-        let element = self.types[argument.index];
-        argument
-            .image()
-            .filter(|image| image::pixel_type(image) == element)
-            .map_or(Reading::plain(element), Reading::pixels)
+        Reading::of(argument, self.types[argument.index])
     }
 
     /// Feeds a comparer the pieces that hashes do not prove equal. A piece ends with a row or a chunk.

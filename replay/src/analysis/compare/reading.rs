@@ -3,6 +3,7 @@
 use opencl_sys::*;
 use trace_format::model::Image;
 
+use crate::analysis::argument::Argument;
 use crate::analysis::element::{ElementType, Scalar};
 use crate::analysis::image;
 use crate::analysis::padding::Padding;
@@ -29,6 +30,11 @@ enum Encoding {
 impl Reading {
     pub fn plain(stored: ElementType) -> Self {
         Self { stored, encoding: Encoding::Plain }
+    }
+
+    /// Of an argument whose contents are taken for `element`s.
+    pub fn of(argument: &Argument, element: ElementType) -> Self {
+        argument.image().filter(|image| image::pixel_type(image) == element).map_or(Self::plain(element), Self::pixels)
     }
 
     pub fn pixels(image: &Image) -> Self {
@@ -65,7 +71,7 @@ impl Reading {
     }
 
     /// The bits of one element, or one struct, that hold values, if some hold none.
-    pub(super) fn mask(&self) -> Option<Vec<u8>> {
+    pub fn mask(&self) -> Option<Vec<u8>> {
         let mut mask = match self.encoding {
             Encoding::Packed(fields) => {
                 fields.iter().map(|&(low, bits)| ((1u64 << bits) - 1) << low).sum::<u64>().to_le_bytes().to_vec()

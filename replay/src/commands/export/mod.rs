@@ -1,5 +1,6 @@
 //! `clreplay export`: some dispatches, in a form to hand to someone else.
 
+mod program;
 mod trace;
 
 use std::path::PathBuf;
@@ -8,10 +9,12 @@ use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use trace_format::selection::Selection;
 
+use crate::analysis::compare::Cast;
 use crate::analysis::hidden::Effort;
 use crate::analysis::variation::DispatchSet;
 use crate::input::{Input, parse_selection};
 use crate::output;
+use crate::views::export::{C, PYTHON};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -29,12 +32,19 @@ pub struct Options {
     /// Leave out the earlier dispatches that are kept only in case the program has program-scope variables
     #[arg(long)]
     alone: bool,
+    /// In a program, compare an argument, by index or name, as this type: out=float4
+    #[arg(long = "as", value_name = "ARG=TYPE", value_delimiter = ',')]
+    casts: Vec<Cast>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Format {
     /// A trace of just these dispatches
     Trace,
+    /// A folder with a C program that runs them and checks their results
+    C,
+    /// The same in Python, with PyOpenCL and NumPy
+    Python,
 }
 
 pub struct Exported {
@@ -54,6 +64,8 @@ pub fn run(input: &Input, options: &Options) -> Result<Exported> {
             output::refuse_existing(&options.output)?;
             trace::write(&input.trace, &chosen(input, options)?, options)
         }
+        Format::C => program::write(input, options, &C),
+        Format::Python => program::write(input, options, &PYTHON),
     }
 }
 
