@@ -26,7 +26,11 @@ impl Host {
     }
 
     pub fn build(&self, source: &str) -> Result<Program> {
-        Program::create_and_build_from_source(&self.context, source, "").map_err(|log| anyhow!(log))
+        self.build_with(source, "")
+    }
+
+    pub fn build_with(&self, source: &str, options: &str) -> Result<Program> {
+        Program::create_and_build_from_source(&self.context, source, options).map_err(|log| anyhow!(log))
     }
 
     pub fn upload<T: Copy>(&self, values: &[T]) -> Result<Buffer<T>> {

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::analysis::verdict::{Tally, Verdict};
-use crate::commands::{bench, devices, diff, dump, export, list, record, replay, show};
+use crate::commands::{bench, devices, diff, dump, explain, export, list, record, replay, show};
 use crate::input::Input;
 use crate::usage;
 use crate::views::{self, terminal};
@@ -44,6 +44,8 @@ enum Command {
     Dump(dump::Options),
     /// Find where two recorded runs part, and whether it is a kernel or its inputs
     Diff(diff::Options),
+    /// Find out by experiment why a dispatch differs, varies or dies
+    Explain(explain::Options),
     /// Write dispatches as a small trace, or as a standalone C or Python program
     Export(export::Options),
     /// Time dispatches from their recorded inputs, across devices, sources, options and work-group sizes
@@ -97,6 +99,11 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Diff(options) => Input::read(&options.first, |a| {
             // As text, or a fault of the second trace would be laid to the first.
             Input::read(&options.second, |b| compare_runs([a, b], &options)).map_err(|error| anyhow!("{error:#}"))
+        }),
+        Command::Explain(options) => Input::read(&options.trace, |input| {
+            let summary = explain::run(input, &options, |found| views::explain::print(found, &options))?;
+            views::explain::finish(&summary, &options)?;
+            Ok(summary.exit_status().into())
         }),
         Command::Export(options) => {
             Input::read(&options.trace, |input| views::export::print(&export::run(input, &options)?)).map(success)

@@ -6,6 +6,7 @@
 pub mod analysis;
 mod cli;
 mod commands;
+mod experiments;
 mod extract;
 mod input;
 mod os;

@@ -18,6 +18,11 @@ impl Extent {
         Self { start: 0, end: size, padding: 0 }
     }
 
+    /// With `guard` more bytes on each side.
+    pub fn widened(self, guard: u64) -> Self {
+        Self { end: self.end + guard, padding: self.padding + guard, ..self }
+    }
+
     pub fn size(&self) -> u64 {
         (self.end - self.start).saturating_add(self.padding)
     }

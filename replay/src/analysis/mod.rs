@@ -23,6 +23,7 @@ pub mod provenance;
 pub mod recipe;
 pub mod support;
 pub mod timing;
+pub mod trial;
 pub mod typedefs;
 pub mod variation;
 pub mod verdict;

@@ -13,6 +13,7 @@ use trace_format::{Contents, Result, Trace};
 use super::build_options::OptionEdit;
 use super::compare::Criteria;
 use super::launch::Launch;
+use super::trial::Trial;
 
 /// Each part names what it applies to, so a dispatch runs the same way whether it is asked for or only
 /// makes another's hidden state.
@@ -29,6 +30,8 @@ pub struct Variation {
     pub dispatches: DispatchSet,
     /// How results are compared, which is no change to the run.
     pub criteria: Criteria,
+    /// Its rewrite applies to `programs`, and its overwrites to `dispatches`.
+    pub trial: Option<Trial>,
 }
 
 /// A replacement for the source that holds the kernel.
@@ -77,11 +80,24 @@ impl Variation {
     }
 
     pub fn changes_programs(&self) -> bool {
-        self.source.is_some() || !self.options.is_empty()
+        self.source.is_some()
+            || !self.options.is_empty()
+            || self.trial.as_ref().is_some_and(|trial| !trial.rewrite.is_empty())
     }
 
     pub fn changes_launches(&self) -> bool {
         !self.arguments.is_empty() || !self.range.is_empty()
+    }
+
+    /// Whether what was built for one trial serves for another.
+    pub fn builds_like(&self, other: &Self) -> bool {
+        let rewrites = self.trial.as_ref().zip(other.trial.as_ref());
+        rewrites.is_some_and(|(this, other)| this.rewrite == other.rewrite)
+            && (&self.source, &self.options, &self.programs) == (&other.source, &other.options, &other.programs)
+    }
+
+    pub fn guards(&self) -> Option<u8> {
+        self.trial.as_ref()?.guards
     }
 
     pub fn edits(&self, build: Id<Recipe>) -> bool {
@@ -129,10 +145,7 @@ impl Variation {
             if home.allocation != here.allocation {
                 continue;
             }
-            let bytes = match &mut bytes {
-                Some(bytes) => bytes,
-                unread => unread.insert(trace.read(pre)?),
-            };
+            let bytes = read_once(&mut bytes, trace, pre)?;
             let given = fs::read(path)?;
             for (row, given) in window.span.rows().zip(given.chunks(window.span.extent[0].max(1) as usize)) {
                 let first = home.offset + row.start;
@@ -143,8 +156,21 @@ impl Variation {
                 }
             }
         }
+        let trial = self.trial.as_ref().filter(|_| self.dispatches.contains(launch.dispatch().id));
+        for overwrite in trial.iter().flat_map(|trial| &trial.overwrites) {
+            for part in overwrite.within(&here) {
+                read_once(&mut bytes, trace, pre)?[part].fill(overwrite.fill);
+            }
+        }
         Ok(bytes)
     }
+}
+
+fn read_once<'a>(bytes: &'a mut Option<Vec<u8>>, trace: &Trace, contents: &Contents) -> Result<&'a mut Vec<u8>> {
+    Ok(match bytes {
+        Some(bytes) => bytes,
+        unread => unread.insert(trace.read(contents)?),
+    })
 }
 
 impl Edit {

@@ -9,6 +9,7 @@ use trace_format::model::DispatchId;
 
 use super::compare::Difference;
 use super::pointers::Relocation;
+use super::trial::Stray;
 
 /// In the order that a summary names them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -90,6 +91,8 @@ pub struct Judgement {
     pub on_guess: bool,
     /// What the kernel printed.
     pub printed: String,
+    /// In a trial with guard zones.
+    pub strays: Vec<Stray>,
 }
 
 impl From<Verdict> for Judgement {
@@ -103,6 +106,7 @@ impl From<Verdict> for Judgement {
             ran_first: vec![],
             on_guess: false,
             printed: String::new(),
+            strays: vec![],
         }
     }
 }

@@ -4,6 +4,7 @@ pub mod bench;
 pub mod devices;
 pub mod diff;
 pub mod dump;
+pub mod explain;
 pub mod export;
 pub mod list;
 pub mod record;

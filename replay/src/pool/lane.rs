@@ -1,6 +1,8 @@
 //! The jobs for one driver, and the succession of workers that does them.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, VecDeque};
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
@@ -31,7 +33,8 @@ pub const NO_DEVICE: &str = "it offers no device";
 pub struct Setup {
     pub scratch: PathBuf,
     pub trace: Option<PathBuf>,
-    pub timeout: Duration,
+    pub timeout: Cell<Duration>,
+    pub environment: Vec<(&'static str, OsString)>,
 }
 
 pub struct Lane {
@@ -57,7 +60,7 @@ impl Lane {
     /// Starts a worker if there is none, and gives it the pending jobs.
     pub fn start(&mut self) -> Result<&mut Process> {
         if self.worker.is_none() {
-            let process = Process::start(&self.driver, &self.setup.scratch, self.setup.trace.as_deref());
+            let process = Process::start(&self.driver, &self.setup);
             self.worker = Some(Worker {
                 process: process.context("cannot start a worker process")?,
                 variation: None,
@@ -77,7 +80,7 @@ impl Lane {
 
     /// Asked of a new lane, once. The inner error says why the driver is of no use.
     pub fn devices(&mut self) -> Result<Result<Vec<DeviceInfo>, String>> {
-        let timeout = self.setup.timeout;
+        let timeout = self.setup.timeout.get();
         Ok(match self.start()?.receive(timeout) {
             Ok(Reply::Devices(devices)) if devices.is_empty() => Err(NO_DEVICE.into()),
             Ok(Reply::Devices(devices)) => Ok(devices),
@@ -93,7 +96,7 @@ impl Lane {
 
     /// Asked of a lane that has no jobs.
     pub fn probe(&mut self, request: &Request) -> Probed {
-        let timeout = self.setup.timeout;
+        let timeout = self.setup.timeout.get();
         let process = self.start().ok()?;
         process.send(request);
         while let Ok(reply) = process.receive(timeout) {
@@ -135,7 +138,7 @@ impl Lane {
             self.flush();
             std::thread::sleep(GATHERING);
         }
-        let timeout = self.setup.timeout;
+        let timeout = self.setup.timeout.get();
         let mut bytes = BTreeMap::<usize, Vec<u8>>::new();
         let mut timings = Box::<Timings>::default();
         let answer = loop {

@@ -6,6 +6,7 @@ mod drivers;
 mod lane;
 mod process;
 
+use std::ffi::OsString;
 use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
@@ -58,7 +59,12 @@ impl Pool {
     pub fn new(trace: Option<&Path>, timeout: Duration) -> Result<Self> {
         let scratch = os::private_folder().context("cannot make a temporary folder")?;
         os::remove_on_signal(scratch.path().to_owned())?;
-        let setup = Setup { scratch: scratch.path().to_owned(), trace: trace.map(Path::to_owned), timeout };
+        let setup = Setup {
+            scratch: scratch.path().to_owned(),
+            trace: trace.map(Path::to_owned),
+            timeout: timeout.into(),
+            environment: Vec::new(),
+        };
         Ok(Self {
             lanes: Vec::new(),
             offers: Vec::new(),
@@ -133,6 +139,11 @@ impl Pool {
         self.lanes.iter_mut().for_each(Lane::rest);
     }
 
+    /// Drops the jobs that were sent ahead, with the workers that have them.
+    pub fn abandon(&mut self) {
+        self.lanes.iter_mut().for_each(|lane| *lane = Lane::new(lane.driver.clone(), self.setup.clone()));
+    }
+
     pub fn submit(
         &mut self,
         device: &Device,
@@ -156,6 +167,28 @@ impl Pool {
     /// What the typedef of an argument stands for. Asked while this device's driver has no jobs.
     pub fn probe(&mut self, device: &Device, dispatch: DispatchId, argument: usize) -> Probed {
         self.lanes[device.lane].probe(&Request::Probe { device: device.position, dispatch, argument })
+    }
+
+    /// Sets the time for each run of a kernel from now on, and gives the old one.
+    pub fn set_timeout(&self, timeout: Duration) -> Duration {
+        self.setup.timeout.replace(timeout)
+    }
+
+    /// Runs one dispatch on a library's first device, in a worker of its own that has these variables.
+    pub fn run_apart(
+        &self,
+        library: &Path,
+        environment: Vec<(&'static str, OsString)>,
+        timeout: Duration,
+        dispatch: DispatchId,
+        variation: Variation,
+    ) -> Result<Answer> {
+        let (scratch, trace) = (self.setup.scratch.clone(), self.setup.trace.clone());
+        let setup = Setup { scratch, trace, timeout: timeout.into(), environment };
+        let mut lane = Lane::new(Driver::at(library)?, setup.into());
+        let job = Job { dispatch, device: 0, even_if_rejected: true, second_try: true, wanted: Wanted::VERDICT };
+        lane.submit(job, variation.into());
+        lane.answer()
     }
 
     /// Runs one dispatch now, whatever is waiting.

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::path::Path;
 use std::process::{Child, Command};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
@@ -12,6 +11,7 @@ use tempfile::TempDir;
 use trace_format::settings::OFF_VARIABLE;
 
 use super::drivers::Driver;
+use super::lane::Setup;
 use crate::os::{self, Channel};
 use crate::worker;
 use crate::worker::beacon::{Beacon, Sighting, Stage};
@@ -49,13 +49,14 @@ pub struct Death {
 }
 
 impl Process {
-    pub fn start(driver: &Driver, scratch: &Path, trace: Option<&Path>) -> io::Result<Self> {
-        let folder = tempfile::Builder::new().prefix("worker").tempdir_in(scratch)?;
+    pub fn start(driver: &Driver, setup: &Setup) -> io::Result<Self> {
+        let folder = tempfile::Builder::new().prefix("worker").tempdir_in(&setup.scratch)?;
         let beacon = Beacon::open(folder.path())?;
         let errors = tempfile::tempfile_in(folder.path())?;
         let (channel, far_end) = Channel::pair()?;
         let mut command = Command::new(std::env::current_exe()?);
-        command.args([worker::COMMAND, "--"]).arg(folder.path()).args(trace);
+        command.args([worker::COMMAND, "--"]).arg(folder.path()).args(&setup.trace);
+        command.envs(setup.environment.iter().cloned());
         command.env(OFF_VARIABLE, "1").stdout(Printout::open(folder.path())?.into_file()).stderr(errors.try_clone()?);
         driver.confine(&mut command, folder.path())?;
         os::tie_to_parent(&mut command, far_end);

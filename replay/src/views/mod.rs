@@ -5,6 +5,7 @@ pub mod devices;
 pub mod diff;
 pub mod difference;
 pub mod dump;
+pub mod explain;
 pub mod export;
 pub mod list;
 pub mod npy;

@@ -18,6 +18,7 @@ use crate::analysis::compare::{Comparison, Difference, Side};
 use crate::analysis::launch::Launch;
 use crate::analysis::layout::{self, Extent, Limits};
 use crate::analysis::pointers::{self, Holder, Offsets, Relocation, Translation};
+use crate::analysis::trial::GUARD;
 
 /// Up to this size, a region is read in the kernel's own batch, which saves a wait.
 const SMALL_REGION: u64 = 256 << 10;
@@ -76,11 +77,13 @@ impl<'a> Arena<'a> {
                 let extents = layout::plan(memory.size, &siblings, &origins, limits).map_err(unsupported)?;
                 extents.into_iter().find(|extent| extent.holds(&range(region))).expect("the plan covers each region")
             };
+            let is_guarded = bench.variation.guards().is_some() && !matches!(memory.kind, MemoryKind::Image(_));
+            let extent = if is_guarded { extent.widened(GUARD) } else { extent };
             blocks.push(kept.get(context, features, region.allocation, memory, extent)?);
         }
         blocks.iter().for_each(|block| block.anchor(&launch.dispatch().hidden));
         let moved = launch.allocations.iter().zip(&blocks).filter_map(|(memory, block)| match &block.storage {
-            Storage::Shared(shared) => Some((pointers::addresses(memory)?, shared.address())),
+            Storage::Shared(shared) => Some((pointers::addresses(memory)?, shared.address() + block.extent.padding)),
             Storage::Buffer(_) | Storage::Image(..) => None,
         });
         let to_live = moved.clone().collect();

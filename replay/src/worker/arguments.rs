@@ -112,7 +112,7 @@ impl Binder<'_> {
         let is_pointer = matches!(argument.arg, Arg::Svm(_) | Arg::Usm(_));
         let view = match (&block.storage, argument.image()) {
             (Storage::Shared(shared), _) if is_pointer => {
-                return Ok(kernel.set_pointer(index, shared, location.offset)?);
+                return Ok(kernel.set_pointer(index, shared, block.extent.place(location.offset))?);
             }
             (Storage::Image(own, _), _) if memory.within.is_none() => return Ok(kernel.set_memory(index, Some(own))?),
             (Storage::Image(parent, _), Some(image)) => make_image(self.context, memory.flags, image, Some(parent), 0)?,

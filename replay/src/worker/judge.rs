@@ -9,6 +9,7 @@ use super::failure::Attempt;
 use super::protocol::{Job, Outputs};
 use super::session::{Care, IsFatal, Run, Session};
 use crate::analysis::launch::Launch;
+use crate::analysis::variation::Variation;
 use crate::analysis::verdict::{Judgement, Verdict};
 use crate::analysis::{compare, damaged};
 
@@ -27,6 +28,15 @@ impl<'a> Judge<'a> {
         Self { bench, main: None, witness: None, confirmed: FxHashSet::default() }
     }
 
+    /// Goes on with another variation, if that can use the programs that were built.
+    pub fn adopt(&mut self, variation: &Variation) -> bool {
+        let fits = self.bench.variation.builds_like(variation);
+        if fits {
+            self.bench.variation = variation.clone();
+        }
+        fits
+    }
+
     /// `None` for a rejected dispatch that was not asked for by number.
     pub fn judge(&mut self, job: &Job, is_fatal: IsFatal) -> Attempt<Option<(Judgement, Outputs)>> {
         if job.wanted.timed != self.bench.wanted.timed {
@@ -42,6 +52,10 @@ impl<'a> Judge<'a> {
             return Ok(None);
         }
         launch.inputs().map_err(|reason| Verdict::NoInputs.because(reason))?;
+        if let Some(trial) = &self.bench.variation.trial {
+            let care = if trial.simulated { Care::Quick } else { Care::Thorough };
+            return Ok(Some(observation(&launch, run(&mut self.main, &self.bench, &launch, care, is_fatal)?)));
+        }
         // Without a reference, nothing would show that the memory which a context keeps is spoilt.
         let care = if job.second_try || launch.reference().is_err() { Care::Thorough } else { Care::Quick };
         let first = run(&mut self.main, &self.bench, &launch, care, is_fatal)?;
@@ -129,6 +143,18 @@ impl<'a> Judge<'a> {
 
 fn hashes(run: &Run) -> &[Hash] {
     &run.measurement.outputs.hashes
+}
+
+/// One run as it came out.
+fn observation(launch: &Launch, mut run: Run) -> (Judgement, Outputs) {
+    let verdict = match launch.reference() {
+        Ok(post) if agrees(&run, post) => compare::verdict(&run.measurement.differences),
+        Ok(_) => Verdict::Differs,
+        Err(_) => Verdict::NoReference,
+    };
+    let outputs = std::mem::take(&mut run.measurement.outputs);
+    let (printed, strays) = (std::mem::take(&mut run.printed), std::mem::take(&mut run.strays));
+    (mismatch(run, Judgement { printed, strays, ..verdict.into() }), outputs)
 }
 
 fn mismatch(run: Run, judgement: Judgement) -> Judgement {

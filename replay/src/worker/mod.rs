@@ -7,7 +7,9 @@ pub mod beacon;
 mod bench;
 mod cl;
 mod failure;
+mod guards;
 mod judge;
+mod leftovers;
 mod memory;
 mod mirror;
 pub mod printout;
@@ -74,7 +76,7 @@ pub fn serve(options: &Options) -> Result<()> {
             Request::Vary(next) => {
                 variation = *next;
                 fatal.clear();
-                judges.fill_with(|| None);
+                judges.iter_mut().for_each(|judge| drop(judge.take_if(|judge| !judge.adopt(&variation))));
                 continue;
             }
             Request::Avoid(device, dispatch) => {

@@ -19,6 +19,7 @@ use crate::analysis::device::{DeviceInfo, Likeness};
 use crate::analysis::includes::Redirection;
 use crate::analysis::launch::Launch;
 use crate::analysis::recipe;
+use crate::analysis::trial::Rewrite;
 use crate::analysis::verdict::{Judgement, Verdict};
 use crate::os;
 
@@ -127,7 +128,9 @@ fn build(bench: &Bench, context: &Context, launch: &Launch, (recipe, edited): Ke
     let recorded = if bench.is_elsewhere(launch)? { launch.device } else { None };
     let elsewhere = recorded.map(|device| DeviceInfo::recorded(bench.trace, device)).transpose()?;
     let options = if bench.variation.edits(recipe) { bench.variation.options.clone() } else { OptionEdit::default() };
-    Builder { bench, context, edited, options, elsewhere }.make(recipe, 0)
+    let trial = bench.variation.trial.as_ref().filter(|_| bench.variation.edits(recipe));
+    let rewrite = trial.map(|trial| trial.rewrite.clone()).unwrap_or_default();
+    Builder { bench, context, edited, options, rewrite, elsewhere }.make(recipe, 0)
 }
 
 struct Builder<'a> {
@@ -135,6 +138,7 @@ struct Builder<'a> {
     context: &'a Context,
     edited: Option<Id<Recipe>>,
     options: OptionEdit,
+    rewrite: Rewrite,
     /// The recorded device, if this is another.
     elsewhere: Option<DeviceInfo>,
 }
@@ -213,7 +217,7 @@ impl Builder<'_> {
             }
         }
         match (nearest, origins.min()) {
-            (_, Some(origin)) if !self.options.is_empty() => Ok(Start::Origin(origin)),
+            (_, Some(origin)) if !self.options.is_empty() || !self.rewrite.is_empty() => Ok(Start::Origin(origin)),
             (_, None) if !self.options.is_empty() => Err(unsupported(
                 "the program was loaded as a binary, which other options cannot change; \
                  clear the program's kernel cache and record again",
@@ -252,7 +256,7 @@ impl Builder<'_> {
         }
         let source = match (edit, &*input) {
             (Some(edit), _) => Some(edit.named_text()),
-            (None, Recipe::Source(text)) => Some(trace.read(text)?),
+            (None, Recipe::Source(text)) => Some(self.rewrite.apply(compilation.input, trace.read(text)?)),
             (None, _) => None,
         };
         let program = match &source {

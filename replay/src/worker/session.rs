@@ -15,11 +15,14 @@ use super::beacon::Stage;
 use super::bench::Bench;
 use super::cl::{self, Context, Kernel, Queue};
 use super::failure::{Attempt, Failure, unsupported};
+use super::guards::Guards;
+use super::leftovers::Leftovers;
 use super::memory::Blocks;
 use super::programs::Programs;
 use crate::analysis::hidden::{Effort, Ledger};
 use crate::analysis::launch::Launch;
 use crate::analysis::pointers::Relocation;
+use crate::analysis::trial::Stray;
 use crate::analysis::verdict::{Judgement, Verdict};
 
 /// Past this many programs or pipes, a context starts again.
@@ -31,6 +34,7 @@ pub struct Session {
     programs: Programs,
     blocks: Blocks,
     lasting: Lasting,
+    leftovers: Option<Leftovers>,
     ledger: Ledger,
     /// Dispatches whose hidden state could not be rebuilt, and why. Those that follow them stop there.
     blocked: FxHashMap<(DispatchId, Effort), Judgement>,
@@ -60,6 +64,7 @@ pub struct Run {
     /// Whether its results depend on the order in which work-items reached a pipe.
     pub unordered: bool,
     pub printed: String,
+    pub strays: Vec<Stray>,
 }
 
 /// Whether a dispatch has killed a worker.
@@ -72,6 +77,7 @@ impl Session {
             programs: Programs::default(),
             blocks: Blocks::default(),
             lasting: Lasting::default(),
+            leftovers: None,
             ledger: Ledger::default(),
             blocked: FxHashMap::default(),
             kernels_run: 0,
@@ -186,6 +192,7 @@ impl Session {
 
         let mut batch = self.queue.batch();
         let upload = arena.upload(bench, &mut batch, pre, self.kernels_run)?;
+        let guards = bench.variation.guards().map(|fill| Guards::raise(&arena, &mut batch, fill)).transpose()?;
         // A driver may copy the memory that a view is made from.
         if launch
             .arguments
@@ -199,6 +206,14 @@ impl Session {
         let is_timed = bench.wanted.timed && care == Some(Care::Quick);
         if is_timed {
             batch.finish()?;
+        }
+
+        if let Some(fill) = bench.variation.trial.as_ref().and_then(|trial| trial.local_fill) {
+            let leftovers = match &mut self.leftovers {
+                Some(leftovers) => leftovers,
+                unbuilt => unbuilt.insert(Leftovers::new(&self.context)?),
+            };
+            leftovers.leave(bench, &self.queue, fill)?;
         }
 
         let ready = self.ledger.is_ready(&dispatch.hidden) && !self.blocks.has_moved(dispatch);
@@ -244,6 +259,7 @@ impl Session {
             relocations: [std::mem::take(&mut bound.relocations), upload.relocations].concat(),
             ran_first: Vec::new(),
             printed,
+            strays: guards.map_or(Ok(Vec::new()), |guards| guards.strays(&arena, &self.queue))?,
             on_guess: !ready,
             sure: ready && !upload.trusted,
             unordered: self.ledger.is_unordered(&dispatch.hidden),

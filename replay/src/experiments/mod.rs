@@ -1,0 +1,190 @@
+//! Finds out why a dispatch differs, varies or dies, by changing one thing at a time. Each module is one kind
+//! of experiment, and this one weighs what they saw.
+
+mod builtins;
+mod compiler;
+mod fills;
+mod finding;
+mod freedom;
+mod grid;
+mod group_size;
+mod lab;
+mod oclgrind;
+mod order;
+mod program;
+mod unwritten;
+
+use anyhow::{Context, Result};
+use indicatif::ProgressBar;
+use trace_format::Trace;
+
+use self::fills::{Bounds, Dependence};
+use self::finding::Certainty;
+pub use self::finding::{Cause, Diagnosis, Remark};
+use self::lab::Lab;
+pub use self::lab::{Outcome, Subject};
+use self::oclgrind::{Kind, Simulation};
+use self::order::Order;
+use self::program::Program;
+use crate::analysis::compare::Criteria;
+use crate::analysis::launch::Launch;
+use crate::pool::Pool;
+
+/// How many times [`diagnose`] advances its progress bar, at most.
+pub const STEPS: u64 = 7;
+
+/// What the experiments on the kernel's own soundness saw.
+struct Observations {
+    bounds: Bounds,
+    local: Dependence,
+    unwritten: Vec<String>,
+    order: Order,
+    group_size: Option<String>,
+    simulation: Simulation,
+}
+
+pub fn diagnose(
+    trace: &Trace,
+    launch: &Launch,
+    pool: &mut Pool,
+    criteria: &Criteria,
+    subjects: &[Subject],
+    progress: &ProgressBar,
+) -> Result<Diagnosis> {
+    let program = Program::of(trace, launch.function.as_ref().context("the dispatch has no kernel")?)?;
+    let (pinned, diagnosis) = Default::default();
+    let mut lab = Lab { trace, launch, pool, criteria, progress, program, subjects, pinned, types: None, diagnosis };
+    fills::pin(&mut lab)?;
+    let seen = Observations {
+        bounds: fills::guard_zones(&mut lab)?,
+        local: fills::local_memory(&mut lab)?,
+        unwritten: unwritten::run(&mut lab)?,
+        order: order::run(&mut lab)?,
+        group_size: group_size::run(&mut lab)?,
+        simulation: oclgrind::run(&mut lab)?,
+    };
+    let moves_result = name_faults(&mut lab, &seen);
+    if moves_result {
+        if lab.has_symptom() {
+            lab.diagnosis
+                .skip("compiler options and built-in functions", "the fault above moves the result; mend it first");
+        }
+    } else if lab.has_symptom() {
+        explain_symptom(&mut lab, &seen)?;
+    } else if lab.diagnosis.findings.is_empty() {
+        if let Some(dependence) = &seen.order.dependence {
+            lab.diagnosis.notes.push(format!("another driver may give another result: {dependence}"));
+        } else if let Some(evidence) = compiler::latent_optimization(&mut lab)? {
+            lab.diagnosis.find(Cause::Optimizer, Certainty::Confirmed, vec![evidence]);
+        }
+    }
+    note_unconfirmed(&mut lab, &seen.simulation);
+    Ok(lab.diagnosis)
+}
+
+fn uses_atomics(lab: &Lab, simulation: &Simulation) -> bool {
+    simulation.used_atomics.unwrap_or_else(|| lab.program.may_use_atomics())
+}
+
+/// Names the faults of the kernel itself, each before those that it can cause. Returns whether one of them is
+/// known to move the result.
+fn name_faults(lab: &mut Lab, seen: &Observations) -> bool {
+    let Observations { bounds, local, unwritten, order, group_size, simulation } = seen;
+    let [accesses, divergence, races, garbage] =
+        [Kind::BadAccess, Kind::Divergence, Kind::Race, Kind::Uninitialized].map(|kind| simulation.warnings(kind));
+    let (atomics, has_symptom) = (uses_atomics(lab, simulation), lab.has_symptom());
+    let (diagnosis, unsteady) = (&mut lab.diagnosis, order.evidence());
+
+    // Oclgrind was given a size of our choice, so its warnings follow from this.
+    if let Some(evidence) = group_size.as_ref().filter(|_| unsteady.is_empty()) {
+        let evidence = [&[evidence.clone()][..], &bounds.writes, &accesses].concat();
+        diagnosis.find(Cause::WorkGroupSize, Certainty::Confirmed, evidence);
+        return true;
+    }
+    let guarded = [&bounds.writes[..], &bounds.reads].concat();
+    if !guarded.is_empty() || !accesses.is_empty() {
+        diagnosis.find(Cause::OutOfBounds, Certainty::of(!guarded.is_empty()), [&guarded[..], &accesses].concat());
+    }
+    if !divergence.is_empty() {
+        diagnosis.find(Cause::BarrierDivergence, Certainty::Likely, divergence.clone());
+    }
+    let is_sound_so_far = diagnosis.findings.is_empty();
+    let private = Vec::from_iter(simulation.private_garbage.clone());
+    let is_erratic = local.is_erratic && !garbage.is_empty();
+    let reads_garbage = !local.evidence.is_empty() || !private.is_empty() || is_erratic;
+    let has_race = if races.is_empty() {
+        is_sound_so_far && order.exceeds_rounding && !atomics && !reads_garbage && !local.is_erratic
+    } else {
+        divergence.is_empty() && (!unsteady.is_empty() || !local.evidence.is_empty())
+    };
+    if has_race {
+        let evidence = [&races[..], &unsteady, &local.evidence].concat();
+        diagnosis.find(Cause::DataRace, Certainty::of(!races.is_empty()), evidence);
+    }
+    // A bad or early read gives garbage too.
+    if reads_garbage && !has_race && divergence.is_empty() && accesses.is_empty() {
+        let evidence = [&local.evidence[..], &private, &garbage].concat();
+        diagnosis.find(Cause::Uninitialized, Certainty::of(evidence.len() > garbage.len()), evidence);
+    }
+    if !unwritten.is_empty() {
+        diagnosis.find(Cause::Uninitialized, Certainty::Confirmed, unwritten.clone());
+    }
+    let dies = has_symptom && lab.subjects.iter().any(|subject| subject.baseline.died());
+    has_race
+        || reads_garbage
+        || !divergence.is_empty()
+        || !bounds.reads.is_empty()
+        || !is_sound_so_far && (dies || !unsteady.is_empty())
+}
+
+/// For a difference that no fault is known to cause.
+fn explain_symptom(lab: &mut Lab, Observations { order, simulation, .. }: &Observations) -> Result<()> {
+    let (atomics, is_faulty) = (uses_atomics(lab, simulation), !lab.diagnosis.findings.is_empty());
+    let is_order_of_atomics = atomics && (order.dependence.is_some() || order.variation.is_some());
+    if order.variation.is_none() {
+        let found = compiler::explain(lab, is_faulty || is_order_of_atomics)?;
+        if !found.is_empty() {
+            lab.diagnosis.findings.splice(..0, found);
+            return Ok(());
+        }
+    }
+    let (diagnosis, mut evidence) = (&mut lab.diagnosis, order.evidence());
+    let flushed = lab.subjects.iter().flat_map(|subject| &subject.baseline.judgement.differences);
+    let flushed = flushed.map(|found| found.classes.flushed_denormal == found.differing).reduce(|a, b| a && b);
+    if is_order_of_atomics {
+        let is_seen = simulation.used_atomics.is_some() && simulation.checked_races;
+        evidence.push(match is_seen {
+            true => "in Oclgrind it calls atomic functions, and has no data race".into(),
+            false => "its program may call atomic functions, and a data race is not ruled out".into(),
+        });
+        diagnosis.find(Cause::AtomicOrder, Certainty::of(is_seen), evidence);
+    } else if order.variation.is_some() {
+        diagnosis.find(Cause::Nondeterministic, Certainty::Confirmed, evidence);
+    } else if flushed == Some(true) {
+        let evidence = "every value that differs is a denormal on one side and zero on the other";
+        diagnosis.find(Cause::Denormals, Certainty::Likely, vec![evidence.into()]);
+    } else if !is_faulty {
+        let suspects = [(Kind::Race, Cause::DataRace), (Kind::Uninitialized, Cause::Uninitialized)];
+        for (kind, cause) in suspects {
+            if let warnings @ [_, ..] = &simulation.warnings(kind)[..] {
+                let rest = "no experiment confirms this, and none found another cause".to_owned();
+                diagnosis.find(cause, Certainty::Likely, [warnings, &[rest]].concat());
+                return Ok(());
+            }
+        }
+        evidence.insert(0, "no experiment removed the difference, which does not prove the driver wrong".into());
+        diagnosis.find(Cause::Unexplained, Certainty::Likely, evidence);
+    }
+    Ok(())
+}
+
+/// Keeps the warnings that no cause took as evidence.
+fn note_unconfirmed(lab: &mut Lab, simulation: &Simulation) {
+    let diagnosis = &mut lab.diagnosis;
+    for warning in [Kind::Race, Kind::Uninitialized, Kind::Other].into_iter().flat_map(|kind| simulation.warnings(kind))
+    {
+        if !diagnosis.findings.iter().any(|finding| finding.evidence.contains(&warning)) {
+            diagnosis.notes.push(warning);
+        }
+    }
+}
