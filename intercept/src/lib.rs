@@ -1,11 +1,13 @@
 //! `libclintercept.so`: records the OpenCL program that it is loaded into.
 //!
 //! Calls come in through [`abi`], which forwards each exactly once whatever else happens. [`objects`]
-//! mirrors what the app makes, [`capture`] measures the memory of each dispatch, and [`sink`] writes it.
+//! mirrors what the app makes, [`capture`] measures the memory of each dispatch, [`log`] notes the calls,
+//! and [`sink`] writes it all.
 
 mod abi;
 mod capture;
 mod driver;
+mod log;
 mod objects;
 mod os;
 mod recipe;

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use trace_format::settings::{OFF_VARIABLE, Settings};
 
 use crate::capture::{self, Numbering};
+use crate::log::{self, EarlyCalls, Log};
 use crate::objects::{Context, Objects};
 use crate::os;
 use crate::sink::Sink;
@@ -17,16 +18,21 @@ pub struct Recorder {
     pub sink: Sink,
     pub objects: Objects,
     pub numbering: Numbering,
+    pub log: Log,
     /// The app's callbacks that are running or may yet hold up a queue. They may wait for anything.
     pub callbacks: AtomicU32,
     /// Contexts that may still have snapshots to store, though the app has released them.
     pub contexts: Mutex<Vec<Arc<Context>>>,
 }
 
-/// Settled once in each process; `None` if it runs unrecorded.
-type Start = OnceLock<Option<Recorder>>;
+#[derive(Default)]
+struct Start {
+    /// Settled once in each process; `None` if it runs unrecorded.
+    recorder: OnceLock<Option<Recorder>>,
+    early_calls: EarlyCalls,
+}
 
-static FIRST: Start = OnceLock::new();
+static FIRST: Start = Start { recorder: OnceLock::new(), early_calls: EarlyCalls::new() };
 /// A forked child gets another: its parent's file, locks and threads are not its own.
 static START: AtomicPtr<Start> = AtomicPtr::new(ptr::from_ref(&FIRST).cast_mut());
 
@@ -42,11 +48,21 @@ pub fn is_switched_off() -> bool {
 impl Recorder {
     #[inline]
     pub fn current() -> Option<&'static Self> {
-        start().get()?.as_ref()
+        start().recorder.get()?.as_ref()
     }
 
     pub fn current_or_start() -> Option<&'static Self> {
-        start().get_or_init(|| (!is_switched_off()).then(Self::new)?).as_ref()
+        let settle = || {
+            let recorder = (!is_switched_off()).then(Self::new).flatten();
+            log::set_wants_all(recorder.as_ref().is_some_and(|recorder| recorder.settings.logs_calls));
+            recorder.inspect(|recorder| start().early_calls.write(recorder))
+        };
+        start().recorder.get_or_init(settle).as_ref()
+    }
+
+    /// Until it is settled whether the process is recorded.
+    pub fn early_calls() -> Option<&'static EarlyCalls> {
+        start().recorder.get().is_none().then(|| &start().early_calls)
     }
 
     fn new() -> Option<Self> {
@@ -63,8 +79,8 @@ impl Recorder {
         let cannot_write =
             |error: &std::io::Error| unrecorded(&format_args!("cannot write {}: {error}", settings.output.display()));
         let sink = Sink::open(&settings).inspect_err(cannot_write).ok()?;
-        let (objects, numbering, callbacks, contexts) = Default::default();
-        Some(Self { settings, sink, objects, numbering, callbacks, contexts })
+        let (objects, numbering, log, callbacks, contexts) = Default::default();
+        Some(Self { settings, sink, objects, numbering, log, callbacks, contexts })
     }
 
     /// Runs recorder code where a panic must not get out. After one, nothing more is recorded.
@@ -80,6 +96,7 @@ impl Recorder {
 
 extern "C" fn start_over() {
     START.store(Box::into_raw(Box::default()), Ordering::Release);
+    log::set_wants_all(true);
 }
 
 /// Tidies the trace. It is whole without this, and calls that come later are still recorded.

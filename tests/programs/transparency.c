@@ -58,6 +58,42 @@ static void profiling(void) {
     REQUIRE(INFO(cl_ulong, clGetEventProfilingInfo, done, CL_PROFILING_COMMAND_END) - start > 1000000);
 }
 
+static void describe_queue(cl_command_queue which) {
+    cl_queue_properties list[8] = {0};
+    size_t size = 0;
+    cl_event filled;
+    cl_ulong time;
+    SAY(INFO(cl_command_queue_properties, clGetCommandQueueInfo, which, CL_QUEUE_PROPERTIES));
+    SAY(clGetCommandQueueInfo(which, CL_QUEUE_PROPERTIES_ARRAY, sizeof list, list, &size));
+    for (size_t i = 0; i < size / sizeof *list; i++) SAY(list[i]);
+    MUST(clEnqueueFillBuffer(which, new_buffer().handle, "x", 1, 0, 4, 0, NULL, &filled) || clWaitForEvents(1, &filled));
+    SAY(clGetEventProfilingInfo(filled, CL_PROFILING_COMMAND_END, sizeof time, &time, NULL));
+}
+
+/* The layer switches profiling on in each. */
+static void queues(void) {
+    const cl_queue_properties lists[][3] = {{0}, {CL_QUEUE_PROPERTIES, 0}, {CL_QUEUE_PROPERTIES, CL_QUEUE_PROFILING_ENABLE}};
+    char version[256];
+    describe_queue(queue);
+    SAY_ERROR(clCreateCommandQueue, context, device, 1ul << 40);
+    MUST(clGetDeviceInfo(device, CL_DEVICE_VERSION, sizeof version, version, NULL));
+    if (!strncmp(version, "OpenCL 1.", 9)) return;
+    describe_queue(MAKE(clCreateCommandQueueWithProperties, context, device, NULL));
+    for (size_t i = 0; i < LENGTH(lists); i++) describe_queue(MAKE(clCreateCommandQueueWithProperties, context, device, lists[i]));
+    SAY_ERROR(clCreateCommandQueueWithProperties, context, device, (cl_queue_properties[]){0x7777, 1, 0});
+}
+
+static void CL_CALLBACK on_error(const char *message, const void *details, size_t size, void *data) {
+    callbacks += data == &callbacks;
+}
+
+/* The layer puts an error callback of its own in each context. */
+static void error_callback(void) {
+    SAY_ERROR(clCreateContext, NULL, 1, &device, NULL, &callbacks);
+    SAY_ERROR(clCreateBuffer, MAKE(clCreateContext, NULL, 1, &device, on_error, &callbacks), 0, 0, NULL);
+    SAY(callbacks);
+}
+
 static void CL_CALLBACK on_destroy(cl_mem memory, void *unused) { callbacks++; }
 
 static void lifetimes(void) {
@@ -152,4 +188,5 @@ static void malformed_launches(void) {
     verify(data);
 }
 
-MAIN(CASE(events), CASE(profiling), CASE(lifetimes), CASE(build_options), CASE(error_codes), CASE(malformed_launches))
+MAIN(CASE(events), CASE(profiling), CASE(lifetimes), CASE(build_options), CASE(error_codes),
+     CASE(queues), CASE(error_callback), CASE(malformed_launches))

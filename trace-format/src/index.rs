@@ -40,7 +40,17 @@ impl Key {
             Record::Created(id, _) => Key(Class::Object, id.0),
             Record::Unordered(object) => Key(Class::Unordered, object.0),
             Record::Fact(_) => Key(Class::Fact, 0),
-            Record::Retained(_) | Record::Released(_) | Record::Write(_) => return None,
+            Record::Retained(_)
+            | Record::Released(_)
+            | Record::Write(_)
+            | Record::Read(_)
+            | Record::Handle(..)
+            | Record::Signature(_)
+            | Record::Call(_)
+            | Record::UsedAfterRelease(..)
+            | Record::Timing(_)
+            | Record::BuildLog(_)
+            | Record::DriverMessage(_) => return None,
         })
     }
 

@@ -41,6 +41,8 @@ pub const FILL: Variable = Variable {
     name: "CLINTERCEPT_FILL",
     help: "Fill memory that the program leaves uninitialised: zero, nan, or a hex pattern such as deadbeef [default: off]",
 };
+pub const CALLS: Variable =
+    Variable { name: "CLINTERCEPT_CALLS", help: "Log every API call, not only failures and the lifetimes of objects" };
 /// Set by `clreplay record`: a file to which each process that starts a trace appends its path and a NUL.
 pub const REPORT_VARIABLE: &str = "CLINTERCEPT_REPORT";
 /// Set for processes that must not be recorded though they inherit the layer, such as replay workers.
@@ -53,6 +55,7 @@ pub struct Settings {
     pub keep: Keep,
     pub max_size: Option<u64>,
     pub fill: Option<Vec<u8>>,
+    pub logs_calls: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -88,6 +91,7 @@ impl Settings {
             keep: setting(&CONTENTS, value(&CONTENTS), |text| parse_keep(&word(text)))?.unwrap_or(Keep::Bytes),
             max_size: setting(&MAX_SIZE, value(&MAX_SIZE), |text| parse_size(&word(text)))?,
             fill: setting(&FILL, value(&FILL), |text| parse_fill(&word(text)))?.flatten(),
+            logs_calls: setting(&CALLS, value(&CALLS), |text| parse_switch(&word(text)))?.unwrap_or(false),
         })
     }
 }
@@ -123,6 +127,14 @@ fn parse_keep(word: &str) -> Parsed<Keep> {
         "full" => Ok(Keep::Bytes),
         "hashes" => Ok(Keep::Hashes),
         _ => Err("it must be `full` or `hashes`".into()),
+    }
+}
+
+fn parse_switch(word: &str) -> Parsed<bool> {
+    match word {
+        "1" | "on" | "yes" | "true" | "all" => Ok(true),
+        "0" | "off" | "no" | "false" => Ok(false),
+        _ => Err("it must be `on` or `off`".into()),
     }
 }
 

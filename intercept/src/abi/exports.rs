@@ -11,6 +11,8 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use super::Driver;
 use super::call::hooked;
 use super::list::{core_functions, names::*};
+use super::next::core::Position;
+use crate::log::logged;
 use crate::os;
 
 const UNKNOWN: u8 = 0;
@@ -21,6 +23,11 @@ static WHO_RECORDS: AtomicU8 = AtomicU8::new(UNKNOWN);
 thread_local! {
     /// While this thread tests the loader: whether its call has come out at the layer.
     static PROBE: Cell<Option<bool>> = const { Cell::new(None) };
+}
+
+/// Whether this thread's call is the layer's own.
+pub fn is_probing() -> bool {
+    PROBE.get().is_some()
 }
 
 pub fn note_call() {
@@ -61,7 +68,7 @@ fn exports_record() -> bool {
 #[cold]
 fn probe_loader() -> bool {
     // A driver that is starting up may call these symbols.
-    if PROBE.get().is_some() {
+    if is_probing() {
         return false;
     }
     PROBE.set(Some(false));
@@ -82,7 +89,10 @@ macro_rules! define_exports {
                 #[inline]
                 pub unsafe fn $name(next: &'static Driver, $($arg: $type,)* $($status: StatusOut)?) -> $returned {
                     // SAFETY: the arguments are the app's own.
-                    unsafe { hooked!(next, next.$name($($arg,)* $($status)?), $($hook)*) }
+                    unsafe {
+                        logged!(Position::$name as u16, $name($($arg: $type),* $(; $status)?) -> $returned,
+                            hooked!(next, next.$name($($arg,)* $($status)?), $($hook)*))
+                    }
                 }
             )*
         }

@@ -6,7 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::call::hooked;
 use super::list::{extension_functions, names::*};
 use super::next::Slots;
+use super::next::extension::Position;
 use super::{Call, Driver};
+use crate::log::{FIRST_EXTENSION, logged};
 
 /// One platform's extension functions, which the layer needs for USM.
 pub use super::next::extension::Functions as Usm;
@@ -19,6 +21,12 @@ struct Platform {
 
 static PLATFORMS: Slots<Platform, 8> = Slots::new();
 static UNKNOWN_COMMANDS: AtomicBool = AtomicBool::new(false);
+static UNKNOWN_OBJECTS: AtomicBool = AtomicBool::new(false);
+
+/// Whether the app has a way to make objects that the layer does not see, perhaps with a released one's handle.
+pub fn may_miss_objects() -> bool {
+    UNKNOWN_OBJECTS.load(Relaxed)
+}
 
 /// Whether the app has a way to enqueue commands that the layer does not follow.
 pub fn may_miss_commands() -> bool {
@@ -35,7 +43,10 @@ macro_rules! define_wrappers {
                 #[allow(clippy::too_many_arguments)]
                 unsafe fn record(platform: &'static Platform, $($arg: $type,)* $($status: StatusOut)?) -> $returned {
                     // SAFETY: the arguments are the app's own.
-                    unsafe { hooked!(platform.core, platform.extensions.$name($($arg,)* $($status)?), $($hook)*) }
+                    unsafe {
+                        logged!(FIRST_EXTENSION + Position::$name as u16, $name($($arg: $type),* $(; $status)?) -> $returned,
+                            hooked!(platform.core, platform.extensions.$name($($arg,)* $($status)?), $($hook)*))
+                    }
                 }
                 unsafe extern "C" fn entry<const PLATFORM: usize>($($arg: $type,)* $($status: StatusOut)?) -> $returned {
                     // SAFETY: the arguments are the app's own.
@@ -86,6 +97,9 @@ pub fn wrap(call: &Call<Out>, platform: Option<ClPlatform>, name: &[u8]) -> Out 
     });
     if name.starts_with(b"clEnqueue") && (wrapper.is_none() || name == b"clEnqueueCommandBufferKHR") {
         UNKNOWN_COMMANDS.store(true, Relaxed);
+    }
+    if wrapper.is_none() && (name.starts_with(b"clCreate") || name.starts_with(b"clImport")) {
+        UNKNOWN_OBJECTS.store(true, Relaxed);
     }
     wrapper.map_or(real, |wrapper| wrapper as Out)
 }

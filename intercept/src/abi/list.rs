@@ -1,6 +1,8 @@
 //! Every function, declared once: its C signature and, in braces, its hook. A hook that takes the
 //! recorder `r` runs only while there is one. A function without a hook is only forwarded.
 //!
+//! The names of the types tell the log what each value means.
+//!
 //! Hooks are unsafe code, sound because their pointers are as the OpenCL specification asks of callers.
 
 /// What the hooks below name.
@@ -9,7 +11,7 @@ pub(super) mod names {
     pub(crate) use crate::abi::types::*;
     pub(crate) use crate::capture::transfer::{self, Part};
     pub(crate) use crate::capture::{launch, sync};
-    pub(crate) use crate::objects::{build, context, event, kernel, memory, program, queue, sampler, svm};
+    pub(crate) use crate::objects::{build, context, event, kernel, memory, profiling, program, queue, sampler, svm};
     pub(crate) use trace_format::model::{Span, UsmKind, WriteSource};
 }
 
@@ -20,11 +22,11 @@ macro_rules! core_functions {
             // Platforms and devices
             clGetPlatformIDs(len: u32, platforms: *mut ClPlatform, count: *mut u32) -> Status
                 { |call| { crate::abi::exports::note_call(); call.forward() } }
-            clGetPlatformInfo(platform: ClPlatform, name: u32, size: usize, value: Out, size_out: *mut usize) -> Status
+            clGetPlatformInfo(platform: ClPlatform, name: Constant, size: usize, value: Out, size_out: *mut usize) -> Status
             {}
-            clGetDeviceIDs(platform: ClPlatform, kind: u64, len: u32, devices: *mut ClDevice, count: *mut u32) -> Status
+            clGetDeviceIDs(platform: ClPlatform, kind: DeviceType, len: u32, devices: *mut ClDevice, count: *mut u32) -> Status
             {}
-            clGetDeviceInfo(device: ClDevice, name: u32, size: usize, value: Out, size_out: *mut usize) -> Status {}
+            clGetDeviceInfo(device: ClDevice, name: Constant, size: usize, value: Out, size_out: *mut usize) -> Status {}
             clCreateSubDevices(device: ClDevice, how: *const isize, len: u32, parts: *mut ClDevice, count: *mut u32)
                 -> Status { |r, call| call.then(|| r.objects.devices.forget_parts()) }
             clRetainDevice(device: ClDevice) -> Status {}
@@ -38,75 +40,87 @@ macro_rules! core_functions {
                 { |call| extensions::wrap(call, Some(platform), text(name)) }
 
             // Contexts
-            clCreateContext(properties: *const isize, count: u32, devices: *const ClDevice, notify: In, data: Out;
-                status) -> ClContext { |call| call.create(|made| context::created(call.next, made, None)) }
-            clCreateContextFromType(properties: *const isize, kind: u64, notify: In, data: Out; status) -> ClContext
-                { |call| call.create(|made| context::created(call.next, made, Some(kind))) }
+            clCreateContext(properties: Properties, count: u32, devices: *const ClDevice, notify: ErrorNotify, data: Out;
+                status) -> ClContext { |call| context::create(call, None, notify, data, |notify| {
+                    call.next.clCreateContext(properties, count, devices, notify, data, status)
+                }) }
+            clCreateContextFromType(properties: Properties, kind: DeviceType, notify: ErrorNotify, data: Out; status)
+                -> ClContext { |call| context::create(call, Some(kind), notify, data, |notify| {
+                    call.next.clCreateContextFromType(properties, kind, notify, data, status)
+                }) }
             clRetainContext(context: ClContext) -> Status { |r, call| r.objects.contexts.retain(r, call, context) }
             clReleaseContext(context: ClContext) -> Status { |r, call| r.objects.contexts.release(r, call, context) }
-            clGetContextInfo(context: ClContext, name: u32, size: usize, value: Out, size_out: *mut usize) -> Status {}
+            clGetContextInfo(context: ClContext, name: Constant, size: usize, value: Out, size_out: *mut usize) -> Status {}
             clSetContextDestructorCallback(context: ClContext, notify: Notify<ClContext>, data: Out) -> Status {}
 
             // Queues
-            clCreateCommandQueue(context: ClContext, device: ClDevice, properties: u64; status) -> ClQueue
-                { |r, call| call.create(|made| queue::created(r, made, context, device)) }
-            clCreateCommandQueueWithProperties(context: ClContext, device: ClDevice, properties: *const u64; status)
-                -> ClQueue { |r, call| call.create(|made| queue::created(r, made, context, device)) }
+            clCreateCommandQueue(context: ClContext, device: ClDevice, properties: QueueFlags; status) -> ClQueue
+                { |r, call| profiling::create_with_flags(r, call, (context, device), properties, |flags| {
+                    call.next.clCreateCommandQueue(context, device, flags, status)
+                }) }
+            clCreateCommandQueueWithProperties(context: ClContext, device: ClDevice, properties: Properties; status)
+                -> ClQueue { |r, call| {
+                    let list = (!properties.is_null()).then(|| property_list(properties));
+                    profiling::create_with_list(r, call, (context, device), list, |list| {
+                        call.next.clCreateCommandQueueWithProperties(context, device, list, status)
+                    })
+                } }
             clSetDefaultDeviceCommandQueue(context: ClContext, device: ClDevice, queue: ClQueue) -> Status
                 { |r, call| call.then(|| queue::made_default(r, queue)) }
-            clSetCommandQueueProperty(queue: ClQueue, properties: u64, enable: u32, before: *mut u64) -> Status
+            clSetCommandQueueProperty(queue: ClQueue, properties: QueueFlags, enable: Truth, before: *mut u64) -> Status
                 { |r, call| call.then(|| queue::properties_changed(r, queue)) }
             clRetainCommandQueue(queue: ClQueue) -> Status { |r, call| r.objects.queues.retain(r, call, queue) }
             clReleaseCommandQueue(queue: ClQueue) -> Status { |r, call| r.objects.queues.release(r, call, queue) }
-            clGetCommandQueueInfo(queue: ClQueue, name: u32, size: usize, value: Out, size_out: *mut usize) -> Status {}
+            clGetCommandQueueInfo(queue: ClQueue, name: Constant, size: usize, value: Out, size_out: *mut usize) -> Status
+                { |r, call| profiling::queue_info(r, call, queue, name, Reply { size, value, size_out }) }
             clFlush(queue: ClQueue) -> Status {}
             clFinish(queue: ClQueue) -> Status { |r, call| sync::finish(r, call, queue) }
 
             // Buffers, images and pipes
-            clCreateBuffer(context: ClContext, flags: u64, size: usize, host: Out; status) -> ClMem
+            clCreateBuffer(context: ClContext, flags: MemoryFlags, size: usize, host: Out; status) -> ClMem
                 { |r, call| call.create(|made| memory::created(r, made, context, host as usize)) }
-            clCreateBufferWithProperties(context: ClContext, properties: *const u64, flags: u64, size: usize, host: Out;
+            clCreateBufferWithProperties(context: ClContext, properties: Properties, flags: MemoryFlags, size: usize, host: Out;
                 status) -> ClMem { |r, call| call.create(|made| memory::created(r, made, context, host as usize)) }
-            clCreateSubBuffer(buffer: ClMem, flags: u64, kind: u32, region: In; status) -> ClMem
+            clCreateSubBuffer(buffer: ClMem, flags: MemoryFlags, kind: Constant, region: In; status) -> ClMem
                 { |r, call| call.create(|made| memory::sub_buffer_created(r, call.next, made, buffer)) }
-            clCreateImage(context: ClContext, flags: u64, format: *const cl_image_format, shape: *const cl_image_desc,
+            clCreateImage(context: ClContext, flags: MemoryFlags, format: *const cl_image_format, shape: *const cl_image_desc,
                 host: Out; status) -> ClMem
                 { |r, call| call.create(|made| memory::image_created(r, made, context, &*shape)) }
-            clCreateImageWithProperties(context: ClContext, properties: *const u64, flags: u64,
+            clCreateImageWithProperties(context: ClContext, properties: Properties, flags: MemoryFlags,
                 format: *const cl_image_format, shape: *const cl_image_desc, host: Out; status) -> ClMem
                 { |r, call| call.create(|made| memory::image_created(r, made, context, &*shape)) }
-            clCreateImage2D(context: ClContext, flags: u64, format: *const cl_image_format, width: usize, height: usize,
+            clCreateImage2D(context: ClContext, flags: MemoryFlags, format: *const cl_image_format, width: usize, height: usize,
                 row_pitch: usize, host: Out; status) -> ClMem
                 { |r, call| call.create(|made| memory::created(r, made, context, host as usize)) }
-            clCreateImage3D(context: ClContext, flags: u64, format: *const cl_image_format, width: usize, height: usize,
+            clCreateImage3D(context: ClContext, flags: MemoryFlags, format: *const cl_image_format, width: usize, height: usize,
                 depth: usize, row_pitch: usize, slice_pitch: usize, host: Out; status) -> ClMem
                 { |r, call| call.create(|made| memory::created(r, made, context, host as usize)) }
-            clCreatePipe(context: ClContext, flags: u64, packet_size: u32, packets: u32, properties: *const isize;
+            clCreatePipe(context: ClContext, flags: MemoryFlags, packet_size: u32, packets: u32, properties: Properties;
                 status) -> ClMem
                 { |r, call| call.create(|made| memory::pipe_created(r, made, context, flags, packet_size, packets)) }
             clRetainMemObject(memory: ClMem) -> Status { |r, call| r.objects.memory.retain(r, call, memory) }
             clReleaseMemObject(memory: ClMem) -> Status { |r, call| r.objects.memory.release(r, call, memory) }
-            clGetSupportedImageFormats(context: ClContext, flags: u64, kind: u32, len: u32,
+            clGetSupportedImageFormats(context: ClContext, flags: MemoryFlags, kind: Constant, len: u32,
                 formats: *mut cl_image_format, count: *mut u32) -> Status {}
-            clGetMemObjectInfo(memory: ClMem, name: u32, size: usize, value: Out, size_out: *mut usize) -> Status {}
-            clGetImageInfo(image: ClMem, name: u32, size: usize, value: Out, size_out: *mut usize) -> Status {}
-            clGetPipeInfo(pipe: ClMem, name: u32, size: usize, value: Out, size_out: *mut usize) -> Status {}
+            clGetMemObjectInfo(memory: ClMem, name: Constant, size: usize, value: Out, size_out: *mut usize) -> Status {}
+            clGetImageInfo(image: ClMem, name: Constant, size: usize, value: Out, size_out: *mut usize) -> Status {}
+            clGetPipeInfo(pipe: ClMem, name: Constant, size: usize, value: Out, size_out: *mut usize) -> Status {}
             clSetMemObjectDestructorCallback(memory: ClMem, notify: Notify<ClMem>, data: Out) -> Status
                 { |r, call| event::set_destructor(r, call, memory, notify, data) }
 
             // Shared virtual memory
-            clSVMAlloc(context: ClContext, flags: u64, size: usize, alignment: u32) -> Out
+            clSVMAlloc(context: ClContext, flags: MemoryFlags, size: usize, alignment: u32) -> Out
                 { |r, call| svm::allocate(r, call, context, size, flags) }
             clSVMFree(context: ClContext, pointer: Out) -> () { |r, call| svm::free(r, call, context, pointer as usize) }
 
             // Samplers
-            clCreateSampler(context: ClContext, normalized: u32, addressing: u32, filter: u32; status) -> ClSampler
+            clCreateSampler(context: ClContext, normalized: Truth, addressing: Constant, filter: Constant; status) -> ClSampler
                 { |r, call| call.create(|made| sampler::created(r, made, context)) }
-            clCreateSamplerWithProperties(context: ClContext, properties: *const u64; status) -> ClSampler
+            clCreateSamplerWithProperties(context: ClContext, properties: Properties; status) -> ClSampler
                 { |r, call| call.create(|made| sampler::created(r, made, context)) }
             clRetainSampler(sampler: ClSampler) -> Status { |r, call| r.objects.samplers.retain(r, call, sampler) }
             clReleaseSampler(sampler: ClSampler) -> Status { |r, call| r.objects.samplers.release(r, call, sampler) }
-            clGetSamplerInfo(sampler: ClSampler, name: u32, size: usize, value: Out, size_out: *mut usize) -> Status {}
+            clGetSamplerInfo(sampler: ClSampler, name: Constant, size: usize, value: Out, size_out: *mut usize) -> Status {}
 
             // Programs
             clCreateProgramWithSource(context: ClContext, count: u32, strings: *const Text, lens: *const usize; status)
@@ -123,7 +137,7 @@ macro_rules! core_functions {
             clRetainProgram(program: ClProgram) -> Status { |r, call| r.objects.programs.retain(r, call, program) }
             clReleaseProgram(program: ClProgram) -> Status { |r, call| r.objects.programs.release(r, call, program) }
             clSetProgramReleaseCallback(program: ClProgram, notify: Notify<ClProgram>, data: Out) -> Status {}
-            clSetProgramSpecializationConstant(program: ClProgram, id: u32, size: usize, value: *const u8) -> Status
+            clSetProgramSpecializationConstant(program: ClProgram, id: u32, size: usize, value: ByValue) -> Status
                 { |r, call| call.then(|| program::specialised(r, program, id, array(value, size))) }
             clBuildProgram(program: ClProgram, count: u32, devices: *const ClDevice, options: Text,
                 notify: Notify<ClProgram>, data: Out) -> Status { |r, call| {
@@ -146,9 +160,9 @@ macro_rules! core_functions {
                         call.next.clLinkProgram(context, count, devices, options, len, inputs, notify, data, status)
                     })
                 } }
-            clGetProgramInfo(program: ClProgram, name: u32, size: usize, value: Out, size_out: *mut usize) -> Status
+            clGetProgramInfo(program: ClProgram, name: Constant, size: usize, value: Out, size_out: *mut usize) -> Status
                 { |r, call| call.then(|| program::answered(r, program, name, Reply { size, value, size_out })) }
-            clGetProgramBuildInfo(program: ClProgram, device: ClDevice, name: u32, size: usize, value: Out,
+            clGetProgramBuildInfo(program: ClProgram, device: ClDevice, name: Constant, size: usize, value: Out,
                 size_out: *mut usize) -> Status
                 { |r, call| build::info(r, call, program, device, name, Reply { size, value, size_out }) }
 
@@ -161,18 +175,18 @@ macro_rules! core_functions {
                 { |r, call| call.create(|made| kernel::cloned(r, made, original)) }
             clRetainKernel(kernel: ClKernel) -> Status { |r, call| r.objects.kernels.retain(r, call, kernel) }
             clReleaseKernel(kernel: ClKernel) -> Status { |r, call| r.objects.kernels.release(r, call, kernel) }
-            clSetKernelArg(kernel: ClKernel, index: u32, size: usize, value: *const u8) -> Status
+            clSetKernelArg(kernel: ClKernel, index: u32, size: usize, value: ByValue) -> Status
                 { |r, call| call.then(|| kernel::set_bytes(r, kernel, index, size, array(value, size))) }
             clSetKernelArgSVMPointer(kernel: ClKernel, index: u32, pointer: In) -> Status
                 { |r, call| call.then(|| kernel::set_pointer(r, kernel, index, pointer as usize)) }
-            clSetKernelExecInfo(kernel: ClKernel, name: u32, size: usize, value: *const u8) -> Status
+            clSetKernelExecInfo(kernel: ClKernel, name: Constant, size: usize, value: ByValue) -> Status
                 { |r, call| call.then(|| kernel::set_exec_info(r, kernel, name, array(value, size))) }
-            clGetKernelInfo(kernel: ClKernel, name: u32, size: usize, value: Out, size_out: *mut usize) -> Status {}
-            clGetKernelArgInfo(kernel: ClKernel, index: u32, name: u32, size: usize, value: Out, size_out: *mut usize)
+            clGetKernelInfo(kernel: ClKernel, name: Constant, size: usize, value: Out, size_out: *mut usize) -> Status {}
+            clGetKernelArgInfo(kernel: ClKernel, index: u32, name: Constant, size: usize, value: Out, size_out: *mut usize)
                 -> Status {}
-            clGetKernelWorkGroupInfo(kernel: ClKernel, device: ClDevice, name: u32, size: usize, value: Out,
+            clGetKernelWorkGroupInfo(kernel: ClKernel, device: ClDevice, name: Constant, size: usize, value: Out,
                 size_out: *mut usize) -> Status {}
-            clGetKernelSubGroupInfo(kernel: ClKernel, device: ClDevice, name: u32, input_size: usize, input: In,
+            clGetKernelSubGroupInfo(kernel: ClKernel, device: ClDevice, name: Constant, input_size: usize, input: In,
                 size: usize, value: Out, size_out: *mut usize) -> Status {}
 
             // Events
@@ -185,13 +199,12 @@ macro_rules! core_functions {
             clReleaseEvent(event: ClEvent) -> Status { |r, call| r.objects.events.release(r, call, event) }
             clSetEventCallback(event: ClEvent, when: Status, notify: EventNotify, data: Out) -> Status
                 { |r, call| event::set_callback(r, call, event, when, notify, data) }
-            clGetEventInfo(event: ClEvent, name: u32, size: usize, value: Out, size_out: *mut usize) -> Status
+            clGetEventInfo(event: ClEvent, name: Constant, size: usize, value: Out, size_out: *mut usize) -> Status
                 { |r, call| event::info(r, call, event, name, Reply { size, value, size_out }) }
-            clGetEventProfilingInfo(event: ClEvent, name: u32, size: usize, value: Out, size_out: *mut usize) -> Status
-                { |r, call| {
-                    let event = event::of_own_command(r, event);
-                    call.forwarded(call.next.clGetEventProfilingInfo(event, name, size, value, size_out))
-                } }
+            clGetEventProfilingInfo(event: ClEvent, name: Constant, size: usize, value: Out, size_out: *mut usize) -> Status
+                { |r, call| event::profiling_info(r, call, event, |event| {
+                    call.next.clGetEventProfilingInfo(event, name, size, value, size_out)
+                }) }
 
             // Launches
             clEnqueueNDRangeKernel(queue: ClQueue, kernel: ClKernel, dimensions: u32, offset: *const usize,
@@ -224,12 +237,12 @@ macro_rules! core_functions {
                 { |r, call| sync::barrier(r, call, Enqueue::new(queue, n, waits, std::ptr::null_mut())) }
 
             // Buffer transfers
-            clEnqueueReadBuffer(queue: ClQueue, buffer: ClMem, blocking: u32, offset: usize, size: usize, host: Out,
+            clEnqueueReadBuffer(queue: ClQueue, buffer: ClMem, blocking: Truth, offset: usize, size: usize, host: Out,
                 n: u32, waits: Events, event: EventOut) -> Status { |r, call| {
                     let enqueue = Enqueue::new(queue, n, waits, event).blocking(blocking);
                     transfer::copy(r, call, enqueue, Part::bytes(buffer, offset, size), Part::pointer(host, size))
                 } }
-            clEnqueueWriteBuffer(queue: ClQueue, buffer: ClMem, blocking: u32, offset: usize, size: usize, host: In,
+            clEnqueueWriteBuffer(queue: ClQueue, buffer: ClMem, blocking: Truth, offset: usize, size: usize, host: In,
                 n: u32, waits: Events, event: EventOut) -> Status { |r, call| {
                     let enqueue = Enqueue::new(queue, n, waits, event).blocking(blocking);
                     transfer::copy(r, call, enqueue, Part::pointer(host, size), Part::bytes(buffer, offset, size))
@@ -244,7 +257,7 @@ macro_rules! core_functions {
                     let to = Part::bytes(buffer, offset, size);
                     transfer::write(r, call, Enqueue::new(queue, n, waits, event), to, WriteSource::Fill)
                 } }
-            clEnqueueReadBufferRect(queue: ClQueue, buffer: ClMem, blocking: u32, origin: Triple, host_origin: Triple,
+            clEnqueueReadBufferRect(queue: ClQueue, buffer: ClMem, blocking: Truth, origin: Triple, host_origin: Triple,
                 region: Triple, row: usize, slice: usize, host_row: usize, host_slice: usize, host: Out, n: u32,
                 waits: Events, event: EventOut) -> Status { |r, call| {
                     let from = Part::Bytes(buffer, Span::rectangle(triple(origin), triple(region), pitches(row, slice)));
@@ -252,7 +265,7 @@ macro_rules! core_functions {
                     let enqueue = Enqueue::new(queue, n, waits, event).blocking(blocking);
                     transfer::copy(r, call, enqueue, from, Part::Pointer(host as usize, to))
                 } }
-            clEnqueueWriteBufferRect(queue: ClQueue, buffer: ClMem, blocking: u32, origin: Triple, host_origin: Triple,
+            clEnqueueWriteBufferRect(queue: ClQueue, buffer: ClMem, blocking: Truth, origin: Triple, host_origin: Triple,
                 region: Triple, row: usize, slice: usize, host_row: usize, host_slice: usize, host: In, n: u32,
                 waits: Events, event: EventOut) -> Status { |r, call| {
                     let to = Part::Bytes(buffer, Span::rectangle(triple(origin), triple(region), pitches(row, slice)));
@@ -266,7 +279,7 @@ macro_rules! core_functions {
                     let to = Part::Bytes(to, span(to_origin, to_row, to_slice));
                     transfer::copy(r, call, Enqueue::new(queue, n, waits, event), from, to)
                 } }
-            clEnqueueMapBuffer(queue: ClQueue, buffer: ClMem, blocking: u32, flags: u64, offset: usize, size: usize,
+            clEnqueueMapBuffer(queue: ClQueue, buffer: ClMem, blocking: Truth, flags: MapFlags, offset: usize, size: usize,
                 n: u32, waits: Events, event: EventOut; status) -> Out { |r, call| {
                     let enqueue = Enqueue::new(queue, n, waits, event).blocking(blocking);
                     transfer::map(r, call, enqueue, Part::bytes(buffer, offset, size), flags, |at| at as usize)
@@ -281,13 +294,13 @@ macro_rules! core_functions {
                 { |r, call| transfer::touch(r, call, Enqueue::new(queue, n, waits, event), array(memory, len)) }
 
             // Image transfers
-            clEnqueueReadImage(queue: ClQueue, image: ClMem, blocking: u32, origin: Triple, region: Triple, row: usize,
+            clEnqueueReadImage(queue: ClQueue, image: ClMem, blocking: Truth, origin: Triple, region: Triple, row: usize,
                 slice: usize, host: Out, n: u32, waits: Events, event: EventOut) -> Status { |r, call| {
                     let from = Part::Pixels(image, triple(origin), triple(region));
                     let enqueue = Enqueue::new(queue, n, waits, event).blocking(blocking);
                     transfer::copy(r, call, enqueue, from, Part::pointer(host, Part::AS_OTHER))
                 } }
-            clEnqueueWriteImage(queue: ClQueue, image: ClMem, blocking: u32, origin: Triple, region: Triple, row: usize,
+            clEnqueueWriteImage(queue: ClQueue, image: ClMem, blocking: Truth, origin: Triple, region: Triple, row: usize,
                 slice: usize, host: In, n: u32, waits: Events, event: EventOut) -> Status { |r, call| {
                     let to = Part::Pixels(image, triple(origin), triple(region));
                     transfer::write(r, call, Enqueue::new(queue, n, waits, event).blocking(blocking), to, WriteSource::Host)
@@ -315,7 +328,7 @@ macro_rules! core_functions {
                     let to = Part::Pixels(image, triple(origin), triple(region));
                     transfer::copy(r, call, Enqueue::new(queue, n, waits, event), from, to)
                 } }
-            clEnqueueMapImage(queue: ClQueue, image: ClMem, blocking: u32, flags: u64, origin: Triple, region: Triple,
+            clEnqueueMapImage(queue: ClQueue, image: ClMem, blocking: Truth, flags: MapFlags, origin: Triple, region: Triple,
                 row: *mut usize, slice: *mut usize, n: u32, waits: Events, event: EventOut; status) -> Out { |r, call| {
                     let part = Part::Pixels(image, triple(origin), triple(region));
                     let enqueue = Enqueue::new(queue, n, waits, event).blocking(blocking);
@@ -323,7 +336,7 @@ macro_rules! core_functions {
                 } }
 
             // SVM transfers
-            clEnqueueSVMMemcpy(queue: ClQueue, blocking: u32, to: Out, from: In, size: usize, n: u32, waits: Events,
+            clEnqueueSVMMemcpy(queue: ClQueue, blocking: Truth, to: Out, from: In, size: usize, n: u32, waits: Events,
                 event: EventOut) -> Status { |r, call| {
                     let enqueue = Enqueue::new(queue, n, waits, event).blocking(blocking);
                     transfer::copy(r, call, enqueue, Part::pointer(from, size), Part::pointer(to, size))
@@ -333,7 +346,7 @@ macro_rules! core_functions {
                     let enqueue = Enqueue::new(queue, n, waits, event);
                     transfer::write(r, call, enqueue, Part::pointer(to, size), WriteSource::Fill)
                 } }
-            clEnqueueSVMMap(queue: ClQueue, blocking: u32, flags: u64, pointer: Out, size: usize, n: u32, waits: Events,
+            clEnqueueSVMMap(queue: ClQueue, blocking: Truth, flags: MapFlags, pointer: Out, size: usize, n: u32, waits: Events,
                 event: EventOut) -> Status { |r, call| {
                     let enqueue = Enqueue::new(queue, n, waits, event).blocking(blocking);
                     transfer::map(r, call, enqueue, Part::pointer(pointer, size), flags, |_| pointer as usize)
@@ -352,17 +365,17 @@ macro_rules! core_functions {
                 } }
 
             // Sharing with OpenGL and EGL
-            clCreateFromGLBuffer(context: ClContext, flags: u64, buffer: u32; status) -> ClMem
+            clCreateFromGLBuffer(context: ClContext, flags: MemoryFlags, buffer: u32; status) -> ClMem
                 { |r, call| call.create(|made| memory::shared_created(r, made, context)) }
-            clCreateFromGLRenderbuffer(context: ClContext, flags: u64, buffer: u32; status) -> ClMem
+            clCreateFromGLRenderbuffer(context: ClContext, flags: MemoryFlags, buffer: u32; status) -> ClMem
                 { |r, call| call.create(|made| memory::shared_created(r, made, context)) }
-            clCreateFromGLTexture(context: ClContext, flags: u64, target: u32, level: i32, texture: u32; status) -> ClMem
+            clCreateFromGLTexture(context: ClContext, flags: MemoryFlags, target: u32, level: i32, texture: u32; status) -> ClMem
                 { |r, call| call.create(|made| memory::shared_created(r, made, context)) }
-            clCreateFromGLTexture2D(context: ClContext, flags: u64, target: u32, level: i32, texture: u32; status) -> ClMem
+            clCreateFromGLTexture2D(context: ClContext, flags: MemoryFlags, target: u32, level: i32, texture: u32; status) -> ClMem
                 { |r, call| call.create(|made| memory::shared_created(r, made, context)) }
-            clCreateFromGLTexture3D(context: ClContext, flags: u64, target: u32, level: i32, texture: u32; status) -> ClMem
+            clCreateFromGLTexture3D(context: ClContext, flags: MemoryFlags, target: u32, level: i32, texture: u32; status) -> ClMem
                 { |r, call| call.create(|made| memory::shared_created(r, made, context)) }
-            clCreateFromEGLImageKHR(context: ClContext, display: In, image: In, flags: u64, properties: *const isize;
+            clCreateFromEGLImageKHR(context: ClContext, display: In, image: In, flags: MemoryFlags, properties: Properties;
                 status) -> ClMem { |r, call| call.create(|made| memory::shared_created(r, made, context)) }
             clEnqueueAcquireGLObjects(queue: ClQueue, len: u32, memory: *const ClMem, n: u32, waits: Events,
                 event: EventOut) -> Status
@@ -384,14 +397,14 @@ macro_rules! core_functions {
 macro_rules! extension_functions {
     ($define:ident) => {
         $define! {
-            clCreateCommandQueueWithPropertiesKHR(context: ClContext, device: ClDevice, properties: *const u64; status)
-                -> ClQueue { |r, call| call.create(|made| queue::created(r, made, context, device)) }
+            clCreateCommandQueueWithPropertiesKHR(context: ClContext, device: ClDevice, properties: Properties; status)
+                -> ClQueue { |r, call| call.create(|made| queue::created(r, made, context, device, None)) }
             clCreateProgramWithILKHR(context: ClContext, il: *const u8, len: usize; status) -> ClProgram
                 { |r, call| call.create(|made| program::from_il(r, made, context, array(il, len))) }
-            clCreateBufferWithPropertiesINTEL(context: ClContext, properties: *const u64, flags: u64, size: usize,
+            clCreateBufferWithPropertiesINTEL(context: ClContext, properties: Properties, flags: MemoryFlags, size: usize,
                 host: Out; status) -> ClMem
                 { |r, call| call.create(|made| memory::created(r, made, context, host as usize)) }
-            clCreateBufferNV(context: ClContext, flags: u64, more_flags: u64, size: usize, host: Out; status) -> ClMem
+            clCreateBufferNV(context: ClContext, flags: MemoryFlags, more_flags: u64, size: usize, host: Out; status) -> ClMem
                 { |r, call| call.create(|made| memory::created(r, made, context, host as usize)) }
             clEnqueueCommandBufferKHR(len: u32, queues: *const ClQueue, commands: In, n: u32, waits: Events,
                 event: EventOut) -> Status { |r, call| call.then(|| {
@@ -399,12 +412,12 @@ macro_rules! extension_functions {
                 }) }
 
             // Intel's unified shared memory
-            clHostMemAllocINTEL(context: ClContext, properties: *const u64, size: usize, alignment: u32; status) -> Out
+            clHostMemAllocINTEL(context: ClContext, properties: Properties, size: usize, alignment: u32; status) -> Out
                 { |r, call| svm::allocate_unified(r, call, context, size, UsmKind::Host) }
-            clDeviceMemAllocINTEL(context: ClContext, device: ClDevice, properties: *const u64, size: usize,
+            clDeviceMemAllocINTEL(context: ClContext, device: ClDevice, properties: Properties, size: usize,
                 alignment: u32; status) -> Out
                 { |r, call| svm::allocate_unified(r, call, context, size, UsmKind::Device) }
-            clSharedMemAllocINTEL(context: ClContext, device: ClDevice, properties: *const u64, size: usize,
+            clSharedMemAllocINTEL(context: ClContext, device: ClDevice, properties: Properties, size: usize,
                 alignment: u32; status) -> Out
                 { |r, call| svm::allocate_unified(r, call, context, size, UsmKind::Shared) }
             clMemFreeINTEL(context: ClContext, pointer: Out) -> Status
@@ -413,7 +426,7 @@ macro_rules! extension_functions {
                 { |r, call| svm::free_blocking(r, call, context, pointer as usize) }
             clSetKernelArgMemPointerINTEL(kernel: ClKernel, index: u32, pointer: In) -> Status
                 { |r, call| call.then(|| kernel::set_pointer(r, kernel, index, pointer as usize)) }
-            clEnqueueMemcpyINTEL(queue: ClQueue, blocking: u32, to: Out, from: In, size: usize, n: u32, waits: Events,
+            clEnqueueMemcpyINTEL(queue: ClQueue, blocking: Truth, to: Out, from: In, size: usize, n: u32, waits: Events,
                 event: EventOut) -> Status { |r, call| {
                     let enqueue = Enqueue::new(queue, n, waits, event).blocking(blocking);
                     transfer::copy(r, call, enqueue, Part::pointer(from, size), Part::pointer(to, size))

@@ -10,7 +10,8 @@ mod next;
 pub mod types;
 
 pub use call::Call;
-pub use extensions::{Usm, may_miss_commands};
+pub use exports::is_probing;
+pub use extensions::{Usm, may_miss_commands, may_miss_objects};
 #[cfg(not(test))]
 pub use layer::announce as announce_layer;
-pub use next::Driver;
+pub use next::{Driver, Slots};

@@ -40,7 +40,7 @@ pub(super) use status_type;
 macro_rules! define_table {
     ($($name:ident $signature:tt -> $returned:ty { $($hook:tt)* })*) => {
         #[allow(non_camel_case_types, clippy::enum_variant_names)]
-        enum Position {
+        pub enum Position {
             $($name,)*
         }
 

@@ -43,6 +43,16 @@ pub type StatusOut = *mut Status;
 pub type In = *const c_void;
 pub type Out = *mut c_void;
 pub type Text = *const c_char;
+pub type Truth = u32;
+pub type Constant = u32;
+pub type MemoryFlags = u64;
+pub type MapFlags = u64;
+pub type QueueFlags = u64;
+pub type DeviceType = u64;
+pub type ByValue = *const u8;
+/// Names and values by turns, up to a zero.
+pub type Properties = *const u64;
+pub type ErrorNotify = Option<unsafe extern "C" fn(Text, In, usize, Out)>;
 pub type Triple = *const usize;
 pub type Events = *const ClEvent;
 pub type EventOut = *mut ClEvent;
@@ -80,6 +90,15 @@ pub unsafe fn array<'a, T>(items: *const T, len: impl TryInto<usize>) -> &'a [T]
 pub unsafe fn text<'a>(text: Text) -> &'a [u8] {
     // SAFETY: by the contract above.
     if text.is_null() { &[] } else { unsafe { CStr::from_ptr(text) }.to_bytes() }
+}
+
+/// A list of properties, without its final zero.
+///
+/// # Safety
+/// A pointer that is not null must point to such a list.
+pub unsafe fn property_list<'a>(list: Properties) -> &'a [u64] {
+    // SAFETY: by the contract above.
+    unsafe { array(list, (0..).step_by(2).find(|&name| list.is_null() || *list.add(name) == 0).unwrap_or(0usize)) }
 }
 
 /// The app's arrays, each with its length.

@@ -89,9 +89,7 @@ pub struct Flights {
 
 impl Flights {
     pub fn push(&self, flight: Flight) {
-        static DRAIN: Once = Once::new();
-        // Registered this late, it runs before the exit handlers of drivers that are still at work.
-        DRAIN.call_once(|| os::at_exit(drain));
+        drain_at_exit();
         self.staged.fetch_add(flight.size(), SeqCst);
         self.polling.fetch_add(flight.may_poll.into(), SeqCst);
         self.state.lock().flying.push_back(flight);
@@ -302,6 +300,12 @@ fn store_without_driver(recorder: &Recorder, context: &Context) {
     flights.store(recorder, landed);
 }
 
+/// Call it after a launch. Registered this late, the handler runs before those of drivers that are at work.
+pub fn drain_at_exit() {
+    static REGISTERED: Once = Once::new();
+    REGISTERED.call_once(|| os::at_exit(drain));
+}
+
 /// Gives work in flight a little time to end, and asks the driver about it while that is safe.
 extern "C" fn drain() {
     let Some(recorder) = Recorder::current() else { return };
@@ -324,6 +328,8 @@ extern "C" fn drain() {
             if context.gates.has_failed() {
                 flights.land_all(recorder, &context);
             }
+            let stopwatches = context.stopwatches.lock().clone();
+            stopwatches.iter().for_each(|stopwatch| stopwatch.stop(recorder));
         }
     });
 }

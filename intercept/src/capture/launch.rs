@@ -1,5 +1,6 @@
 //! A launch: numbers it, records it, and chooses how to take its snapshots.
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -7,14 +8,17 @@ use opencl_sys::CL_SUCCESS;
 use smallvec::SmallVec;
 use trace_format::model::{
     Capture, Dispatch, DispatchId, ExecInfo, Hidden, NdRange, ObjectId, Outcome, Phase, Plan, Record, StandIn, Target,
+    Timing,
 };
 
 use super::arena::{self, Area, Inputs};
+use super::stopwatch::Lap;
 use super::timeline::{Command, Kind, Predecessor, Resource};
-use super::{staged, waiting};
+use super::{flights, staged, thread_number, waiting};
 use crate::abi::Call;
 use crate::abi::types::{ClEvent, ClKernel, Enqueue, EventOut, Events, Status};
 use crate::driver::Owned;
+use crate::log;
 use crate::objects::event::Role;
 use crate::objects::function::Function;
 use crate::objects::queue::Queue;
@@ -54,6 +58,24 @@ pub struct Launch<'a> {
     pub stand_in: Option<StandIn>,
     /// Until it is recorded.
     dispatch: Option<Dispatch>,
+    start: u64,
+    /// When the driver's own enqueue began and ended.
+    in_driver: &'a Cell<[u64; 2]>,
+    /// The kernel's event, and whether its snapshots would show that it failed.
+    timed: Option<(Arc<Owned<ClEvent>>, bool)>,
+}
+
+impl Drop for Launch<'_> {
+    fn drop(&mut self) {
+        log::note_launch(self.id);
+        if let Some((kernel, is_watched)) = self.timed.take() {
+            flights::drain_at_exit();
+            let [submitted, returned] = self.in_driver.get();
+            let host = [submitted - self.start, returned - submitted, log::now() - returned];
+            let timing = Timing { dispatch: self.id, start: self.start, host, device: None };
+            self.queue.stopwatch.add(self.recorder, Lap { timing, kernel, is_watched }, self.command.is_finished);
+        }
+    }
 }
 
 pub fn launch(
@@ -64,6 +86,7 @@ pub fn launch(
     range: NdRange,
     submit: Submit,
 ) -> Status {
+    let start = log::now();
     if recorder.sink.is_stopped() {
         return call.forward();
     }
@@ -94,13 +117,19 @@ pub fn launch(
         id,
         target: Some(Target { kernel: kernel.id, function: function.id, queue: queue.id }),
         ordinal,
-        thread: recorder.numbering.thread(),
+        thread: thread_number(),
         range,
         args: std::mem::take(&mut inputs.args),
         exec_info: std::mem::take(&mut inputs.exec_info),
         arena: inputs.areas.iter().map(|area| area.region).collect(),
         hidden,
         capture: Capture::NotSelected,
+    };
+    let in_driver = Cell::new([start; 2]);
+    let submit = &|count, waits, event| {
+        let (before, status) = (log::now(), submit(count, waits, event));
+        in_driver.set([before, log::now()]);
+        status
     };
     let mut launch = Launch {
         recorder,
@@ -114,6 +143,9 @@ pub fn launch(
         id,
         stand_in: None,
         dispatch: Some(dispatch),
+        start,
+        in_driver: &in_driver,
+        timed: None,
     };
     if recorder.settings.selection.as_ref().is_some_and(|selection| !selection.matches(id, &kernel.name, ordinal, None))
     {
@@ -136,7 +168,7 @@ pub fn launch(
 fn unknown(recorder: &Recorder, call: &Call<Status>, range: NdRange) -> Status {
     let reason = "its kernel or queue was made by a call that the layer does not know";
     let (id, ()) = recorder.numbering.next(|_| ());
-    let (thread, capture) = (recorder.numbering.thread(), Capture::Impossible(reason.into()));
+    let (thread, capture) = (thread_number(), Capture::Impossible(reason.into()));
     let (args, arena, hidden) = Default::default();
     recorder.sink.append(&Record::Dispatch(Dispatch {
         id,
@@ -151,6 +183,7 @@ fn unknown(recorder: &Recorder, call: &Call<Status>, range: NdRange) -> Status {
         capture,
     }));
     let status = call.forward();
+    log::note_launch(id);
     if status == CL_SUCCESS {
         tell_uncaptured(recorder, reason);
     } else {
@@ -201,25 +234,36 @@ impl Launch<'_> {
 
     /// Forwards the launch as the app made it. `lost` says why, if it was meant to be captured.
     pub fn forward(&mut self, lost: Option<String>) -> Status {
-        let status = self.call.forward();
-        if status != CL_SUCCESS {
-            return self.rejected(status);
+        if self.enqueue.malformed {
+            let status = self.call.forward();
+            if status != CL_SUCCESS {
+                return self.rejected(status);
+            }
+            self.command.accepted(&self.enqueue, Role::Command);
+        } else {
+            match self.queue.commands(self.enqueue.waits).end_with("the launch", self.submit) {
+                Ok(kernel) => self.hand_over(Some(kernel), Role::Command),
+                Err(refused) => return self.rejected(refused.status),
+            }
+            self.timed.iter_mut().for_each(|(_, is_watched)| *is_watched = lost.is_some());
         }
-        self.command.accepted(&self.enqueue, Role::Command);
         if self.inputs.may_poll {
             self.queue.context.flights.note_unwatched(self.command.stamp);
         }
         if let Some(reason) = lost {
             lose(self.recorder, self.id, reason);
         }
-        status
+        CL_SUCCESS
     }
 
     /// The driver has the kernel: gives the app this event, if it asked for one.
     pub fn hand_over(&mut self, event: Option<Owned<ClEvent>>, role: Role) {
-        if let Some(event) = event.filter(|_| self.enqueue.wants_event()) {
-            self.enqueue.give_event(event.into_handle());
+        self.call.forwarded(CL_SUCCESS);
+        if let Some(event) = event.as_ref().filter(|_| self.enqueue.wants_event()) {
+            self.enqueue.give_event(event.clone().into_handle());
         }
+        let kernel = if let Role::Proxy(kernel) = &role { Some(kernel.clone()) } else { event.map(Arc::new) };
+        self.timed = kernel.map(|kernel| (kernel, true));
         self.command.accepted(&self.enqueue, role);
     }
 

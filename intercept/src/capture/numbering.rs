@@ -1,4 +1,3 @@
-use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
@@ -6,15 +5,18 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use trace_format::model::DispatchId;
 
-/// Gives dispatches, and the threads that launch them, their numbers.
+/// Gives dispatches their numbers.
 #[derive(Default)]
 pub struct Numbering {
     next: Mutex<u64>,
     by_name: Mutex<FxHashMap<Arc<str>, Arc<AtomicU64>>>,
-    threads: AtomicU32,
 }
 
-thread_local!(static THREAD: Cell<Option<u32>> = const { Cell::new(None) });
+pub fn thread_number() -> u32 {
+    static THREADS: AtomicU32 = AtomicU32::new(0);
+    thread_local!(static NUMBER: u32 = THREADS.fetch_add(1, Relaxed));
+    NUMBER.with(|number| *number)
+}
 
 impl Numbering {
     /// The next number. `then` runs before any other thread gets one, so what it counts is in the same order.
@@ -31,11 +33,5 @@ impl Numbering {
 
     pub fn launches_of(&self, kernel: &Arc<str>) -> Arc<AtomicU64> {
         self.by_name.lock().entry(kernel.clone()).or_default().clone()
-    }
-
-    pub fn thread(&self) -> u32 {
-        let number = THREAD.get().unwrap_or_else(|| self.threads.fetch_add(1, Relaxed));
-        THREAD.set(Some(number));
-        number
     }
 }

@@ -27,6 +27,7 @@ pub fn finish(recorder: &'static Recorder, call: &Call<Status>, queue: ClQueue) 
     call.then(|| {
         context.timeline.finished(&enqueued);
         context.flights.land_oldest(recorder, context);
+        queue.stopwatch.collect(recorder);
     })
 }
 
@@ -34,5 +35,6 @@ pub fn waited(recorder: &'static Recorder, events: &[ClEvent]) {
     for event in events.iter().filter_map(|&event| recorder.objects.events.get(event)) {
         event.context.timeline.finished(&event.clock);
         event.context.flights.land_oldest(recorder, &event.context);
+        event.stopwatch.iter().for_each(|stopwatch| stopwatch.collect(recorder));
     }
 }

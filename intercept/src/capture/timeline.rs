@@ -269,10 +269,17 @@ impl Command<'_> {
             self.queue.context.gates.give_up();
         }
         if let Some(handle) = enqueue.event() {
-            self.recorder
-                .objects
-                .events
-                .insert(handle, Event { context: self.queue.context.clone(), clock: self.clock.clone(), role });
+            self.recorder.objects.events.insert(
+                self.recorder,
+                handle,
+                Event {
+                    context: self.queue.context.clone(),
+                    clock: self.clock.clone(),
+                    role,
+                    stopwatch: Some(self.queue.stopwatch.clone()),
+                    conceals_times: self.queue.conceals_times(),
+                },
+            );
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use opencl_sys::{CL_MAP_WRITE, CL_MAP_WRITE_INVALIDATE_REGION, CL_SUCCESS};
-use trace_format::model::{MemoryKind, Record, Span, Write, WriteSource};
+use trace_format::model::{MemoryKind, Read, Record, Span, Write, WriteSource};
 
 use super::timeline::{Kind, Use, Uses};
 use crate::abi::Call;
@@ -66,6 +66,11 @@ impl Located {
         }
     }
 
+    fn record_read(&self, recorder: &Recorder, mapped: bool) {
+        let len = self.span.extent.into_iter().fold(1, u64::saturating_mul);
+        recorder.sink.append(&Record::Read(Read { allocation: self.memory.allocation.id, len, mapped }));
+    }
+
     fn as_use(&self) -> Use {
         Use { resource: self.memory.allocation.resource.clone(), range: self.span.offset..self.span.end() }
     }
@@ -106,6 +111,9 @@ fn run<R: Enqueued>(
     if result.is_accepted() {
         command.accepted(&enqueue, Role::Command);
         accepted(result);
+        if enqueue.blocking {
+            queue.stopwatch.collect(recorder);
+        }
     }
     result
 }
@@ -129,16 +137,18 @@ fn write_located(
 
 pub fn copy(recorder: &Recorder, call: &Call<Status>, enqueue: Enqueue, from: Part, to: Part) -> Status {
     let Some(queue) = recorder.objects.queues.get(enqueue.queue) else { return call.forward() };
-    let mut to = to.locate(recorder, &queue);
-    let mut source = WriteSource::Host;
-    if let Some(to) = &mut to
-        && let Some(mut from) = from.locate(recorder, &queue)
-    {
-        to.size_like(&from);
-        from.size_like(to);
-        source = WriteSource::Copy { allocation: from.memory.allocation.id, span: from.span };
+    match (from.locate(recorder, &queue), to.locate(recorder, &queue)) {
+        (Some(mut from), Some(mut to)) => {
+            to.size_like(&from);
+            from.size_like(&to);
+            let source = WriteSource::Copy { allocation: from.memory.allocation.id, span: from.span };
+            write_located(recorder, call, &queue, enqueue, Some(to), source)
+        }
+        (Some(from), None) => {
+            run(recorder, &queue, enqueue, Uses::new(), || call.forward(), |_| from.record_read(recorder, false))
+        }
+        (None, to) => write_located(recorder, call, &queue, enqueue, to, WriteSource::Host),
     }
-    write_located(recorder, call, &queue, enqueue, to, source)
 }
 
 /// A command that may change these objects in ways that the layer cannot see.
@@ -182,6 +192,9 @@ pub fn map<R: Enqueued>(
     };
     run(recorder, &queue, enqueue, for_writing.then(|| part.as_use()).into_iter().collect(), forward, |result| {
         allocation.mapped(Mapping { pointer: pointer(result), range: part.as_use().range, for_writing });
+        if flags & CL_MAP_WRITE_INVALIDATE_REGION == 0 {
+            part.record_read(recorder, true);
+        }
         if for_writing {
             part.record(recorder, WriteSource::Map);
         }

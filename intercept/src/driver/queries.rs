@@ -63,6 +63,7 @@ impl Driver {
         kernel_info: clGetKernelInfo(kernel: ClKernel);
         argument_info: clGetKernelArgInfo(kernel: ClKernel, index: u32);
         work_group_info: clGetKernelWorkGroupInfo(kernel: ClKernel, device: ClDevice);
+        profiling_info: clGetEventProfilingInfo(event: ClEvent);
         event_info: clGetEventInfo(event: ClEvent);
     }
 

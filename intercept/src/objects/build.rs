@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use opencl_sys::*;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use trace_format::model::{Compilation, Header, Id, Parameter, Recipe};
+use trace_format::model::{BuildLog, Compilation, Header, Id, Parameter, Recipe, Record};
 use trace_format::opencl::options::{self, ARGUMENT_INFO};
 
 use super::Context;
@@ -29,6 +29,8 @@ pub enum Language {
     /// OpenCL C 2.0, which PoCL 3.1 compiles with variables that it does not report.
     WithVariables,
 }
+
+const LONGEST_LOG: usize = 1 << 20;
 
 type DeviceAndName = (ClDevice, Arc<str>);
 
@@ -95,14 +97,14 @@ pub fn build(
 ) -> Status {
     let Some(program) = recorder.objects.programs.get(handle) else { return call.forward() };
     // The layer's events may hold kernels, which keep a program from being built again.
-    program.context.flights.land_all(recorder, &program.context);
+    program.context.tidy(recorder);
     let compilation = compilation(recorder, &program, options, embedded.as_deref().unwrap_or_default());
     let recipe = if embedded.is_some() { Recipe::Compile(compilation) } else { Recipe::Build(compilation) };
     let devices = chosen_devices(&program.context, devices);
     let option_added =
         devices.iter().all(|device| device.has_argument_info) && !matches!(program.origin, Origin::BuiltIn);
     let before = program.builds.lock().clone();
-    for device in devices {
+    for device in &devices {
         let origin = match &program.origin {
             Origin::Binaries(origins) => {
                 origins.iter().find(|(other, _)| *other == device.handle).map(|(_, build)| build.clone())
@@ -124,8 +126,21 @@ pub fn build(
     ];
     if !attempted.contains(&status) {
         *program.builds.lock() = before;
+    } else {
+        devices.iter().for_each(|device| record_log(recorder, &program, device));
     }
     status
+}
+
+fn record_log(recorder: &Recorder, program: &Program, device: &Device) {
+    let info = |name| program.context.driver.build_info(program.handle, device.handle, name);
+    let Ok(status @ (CL_BUILD_SUCCESS | CL_BUILD_ERROR)) = info(CL_PROGRAM_BUILD_STATUS).value() else { return };
+    let log = info(CL_PROGRAM_BUILD_LOG).text().unwrap_or_default();
+    let text: String = log.trim().chars().take(LONGEST_LOG).collect();
+    let failed = status == CL_BUILD_ERROR;
+    if failed || !text.is_empty() {
+        recorder.sink.append(&Record::BuildLog(BuildLog { program: program.id, device: device.id, failed, text }));
+    }
 }
 
 fn compilation(
@@ -228,6 +243,10 @@ pub fn link(
         None => forward_with(options, None, data),
     });
     link.track(program);
+    if let Some(linked) = link.recorder.objects.programs.get(program) {
+        let devices = link.context.devices.iter().filter(|device| link.builds.contains_key(&device.handle));
+        devices.for_each(|device| record_log(link.recorder, &linked, device));
+    }
     program
 }
 

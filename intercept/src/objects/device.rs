@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use opencl_sys::*;
 use parking_lot::Mutex;
@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use trace_format::model::{self, Id};
 use trace_format::opencl::{DEVICE_PROPERTIES, PLATFORM_PROPERTIES, Properties};
 
-use crate::abi::types::{ClDevice, ClPlatform};
+use crate::abi::types::{ClDevice, ClPlatform, Status};
 use crate::abi::{Driver, Usm};
 use crate::recorder::Recorder;
 
@@ -27,6 +27,8 @@ pub struct Device {
     /// OpenCL 1.2 or later.
     pub has_argument_info: bool,
     pub reports_variables: bool,
+    /// How it answers a profiling query in a queue without profiling, once that has been tried.
+    pub profiling_refusal: OnceLock<Option<Status>>,
 }
 
 /// Platforms and devices are recorded when a context first has them.
@@ -66,7 +68,9 @@ impl Devices {
                 properties,
             }),
             parent,
+            profiling_refusal: OnceLock::new(),
         };
+        recorder.sink.name(device.id.erased(), handle.0);
         Some(self.devices.lock().entry(handle).or_insert(Arc::new(device)).clone())
     }
 
@@ -80,6 +84,7 @@ impl Devices {
             links_with_argument_info: properties.text(CL_PLATFORM_NAME) == "Portable Computing Language",
             id: recorder.sink.create(model::Platform { properties }),
         };
+        recorder.sink.name(platform.id.erased(), handle.0);
         self.platforms.lock().entry(handle).or_insert_with(|| Box::leak(Box::new(platform)))
     }
 

@@ -7,11 +7,12 @@ use std::sync::atomic::Ordering::SeqCst;
 use opencl_sys::*;
 use trace_format::model::{Fact, ObjectId, Record};
 
-use super::Context;
+use super::device::Device;
 use super::table::Tracked;
+use super::{Context, profiling};
 use crate::abi::Call;
 use crate::abi::types::{ClContext, ClEvent, ClMem, EventNotify, Notify, Out, Reply, Status};
-use crate::capture::{Clock, Gate};
+use crate::capture::{Clock, Gate, Stopwatch};
 use crate::driver::Owned;
 use crate::recorder::Recorder;
 
@@ -20,6 +21,10 @@ pub struct Event {
     /// The commands that are complete once it is.
     pub clock: Clock,
     pub role: Role,
+    /// Of its queue.
+    pub stopwatch: Option<Arc<Stopwatch>>,
+    /// Its device, if its queue has profiling only for the layer's sake.
+    pub conceals_times: Option<Arc<Device>>,
 }
 
 pub enum Role {
@@ -47,7 +52,11 @@ pub fn user_event_created(recorder: &Recorder, handle: ClEvent, context: ClConte
     if crate::abi::may_miss_commands() {
         context.gates.awaited(&gate);
     }
-    recorder.objects.events.insert(handle, Event { context, clock: Clock::default(), role: Role::User(gate) });
+    recorder.objects.events.insert(
+        recorder,
+        handle,
+        Event { context, clock: Clock::default(), role: Role::User(gate), stopwatch: None, conceals_times: None },
+    );
     Some(())
 }
 
@@ -60,21 +69,30 @@ pub fn set_user_event(recorder: &Recorder, call: &Call<Status>, handle: ClEvent,
     call.then(|| context.gates.opened(gate, context.driver))
 }
 
-/// The event of the command that the app enqueued.
-pub fn of_own_command(recorder: &Recorder, handle: ClEvent) -> ClEvent {
-    recorder.objects.events.get(handle).and_then(|event| event.kernel()).unwrap_or(handle)
+/// `ask` gets the event of the command that the app enqueued.
+pub fn profiling_info(
+    recorder: &Recorder,
+    call: &Call<Status>,
+    handle: ClEvent,
+    ask: impl FnOnce(ClEvent) -> Status,
+) -> Status {
+    let Some(event) = recorder.objects.events.get(handle) else { return call.forward() };
+    let refusal = event.conceals_times.as_ref().and_then(|device| profiling::refusal(&event.context, device));
+    call.forwarded(refusal.unwrap_or_else(|| ask(event.kernel().unwrap_or(handle))))
 }
 
 /// # Safety
 /// `reply` is the app's.
 pub unsafe fn info(recorder: &Recorder, call: &Call<Status>, handle: ClEvent, name: u32, reply: Reply) -> Status {
-    // PoCL keeps the last event of each buffer, and a proxy's buffer is one that the app cannot touch again.
     if name == CL_EVENT_REFERENCE_COUNT
-        && of_own_command(recorder, handle) != handle
-        && let Some(references @ 1..) = recorder.objects.events.references(handle)
+        && let Some(event) = recorder.objects.events.get(handle)
     {
-        // SAFETY: by the contract above.
-        return unsafe { reply.give(&references.to_ne_bytes()) };
+        event.stopwatch.iter().for_each(|stopwatch| stopwatch.collect(recorder));
+        // PoCL keeps the last event of each buffer, and a proxy's buffer is one that the app cannot touch again.
+        if let (Some(_), Some(references @ 1..)) = (event.kernel(), recorder.objects.events.references(handle)) {
+            // SAFETY: by the contract above.
+            return unsafe { reply.give(&references.to_ne_bytes()) };
+        }
     }
     let asks_of_command = matches!(name, CL_EVENT_COMMAND_TYPE | CL_EVENT_COMMAND_EXECUTION_STATUS);
     let Some(event) = asks_of_command.then(|| recorder.objects.events.get(handle)).flatten() else {

@@ -32,6 +32,8 @@ pub struct Kernel {
 }
 
 impl Tracked for Kernel {
+    const LIVES_ON_IN_OTHERS: bool = false;
+
     fn id(&self) -> Option<ObjectId> {
         Some(self.id.erased())
     }
@@ -48,7 +50,11 @@ fn track(recorder: &Recorder, handle: ClKernel, program: Arc<Program>, original:
         name: name.clone(),
         cloned_from: original.map(|original| original.id),
     });
-    recorder.objects.kernels.insert(handle, Kernel { id, handle, program, name: name.into(), arguments, declared });
+    recorder.objects.kernels.insert(
+        recorder,
+        handle,
+        Kernel { id, handle, program, name: name.into(), arguments, declared },
+    );
     Some(())
 }
 

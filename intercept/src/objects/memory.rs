@@ -207,7 +207,7 @@ fn track(
     let context = recorder.objects.contexts.get(context)?;
     let mut description = describe(&context, handle)?;
     adjust(&context, &mut description)?;
-    recorder.objects.memory.insert(handle, Memory::new(recorder, &context, description));
+    recorder.objects.memory.insert(recorder, handle, Memory::new(recorder, &context, description));
     Some(())
 }
 
@@ -296,6 +296,10 @@ pub fn pipe_created(
         source: Err("the host cannot read a pipe"),
         first_write: None,
     };
-    recorder.objects.memory.insert(handle, Memory::new(recorder, &*recorder.objects.contexts.get(context)?, pipe));
+    recorder.objects.memory.insert(
+        recorder,
+        handle,
+        Memory::new(recorder, &*recorder.objects.contexts.get(context)?, pipe),
+    );
     Some(())
 }

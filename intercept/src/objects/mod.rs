@@ -8,6 +8,7 @@ pub mod event;
 pub mod function;
 pub mod kernel;
 pub mod memory;
+pub mod profiling;
 pub mod program;
 pub mod queue;
 pub mod sampler;

@@ -53,7 +53,11 @@ impl Program {
     ) -> Arc<Self> {
         let id = recorder.sink.create(model::Program { context: context.id, recipe });
         let (constants, builds) = Default::default();
-        recorder.objects.programs.insert(handle, Self { id, handle, context, recipe, origin, constants, builds })
+        recorder.objects.programs.insert(
+            recorder,
+            handle,
+            Self { id, handle, context, recipe, origin, constants, builds },
+        )
     }
 
     /// The program as it stands for a device. Some kinds need no build.

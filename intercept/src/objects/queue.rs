@@ -9,9 +9,10 @@ use trace_format::model::{self, Id, ObjectId};
 
 use super::Context;
 use super::device::Device;
+use super::profiling::Concealed;
 use super::table::Tracked;
 use crate::abi::types::{ClContext, ClDevice, ClEvent, ClMem, ClQueue, Status};
-use crate::capture::Workspaces;
+use crate::capture::{Stopwatch, Workspaces};
 use crate::driver::{self, Commands, Idle, Owned};
 use crate::recorder::Recorder;
 
@@ -20,6 +21,8 @@ pub struct Queue {
     pub handle: ClQueue,
     pub context: Arc<Context>,
     pub device: Arc<Device>,
+    pub stopwatch: Arc<Stopwatch>,
+    pub concealed: Option<Arc<Concealed>>,
     in_order: AtomicBool,
     /// The source of commit marks. Each queue has its own, so that no driver orders queues by it.
     mark: Mutex<Option<Arc<Owned<ClMem>>>>,
@@ -34,6 +37,8 @@ impl Tracked for Queue {
     /// Lets go of what the layer holds, which would keep the queue and its context from being destroyed.
     fn last_release(&self, recorder: &'static Recorder) {
         self.context.flights.detach(recorder, self);
+        self.context.stopwatches.lock().retain(|other| !Arc::ptr_eq(other, &self.stopwatch));
+        self.stopwatch.stop(recorder);
         let held = (self.mark.lock().take(), self.workspaces.lock().take());
         drop(held);
     }
@@ -68,22 +73,32 @@ impl Queue {
     }
 }
 
-pub fn created(recorder: &Recorder, handle: ClQueue, context: ClContext, device: ClDevice) -> Option<()> {
+pub fn created(
+    recorder: &Recorder,
+    handle: ClQueue,
+    context: ClContext,
+    device: ClDevice,
+    concealed: Option<Concealed>,
+) -> Option<()> {
     let context = recorder.objects.contexts.get(context)?;
     let device = recorder.objects.devices.get(recorder, context.driver, device)?;
     let info = |name| context.driver.queue_info(handle, name);
-    let properties: u64 = info(CL_QUEUE_PROPERTIES).value().ok()?;
+    let added = if concealed.is_some() { CL_QUEUE_PROFILING_ENABLE } else { 0 };
+    let properties = info(CL_QUEUE_PROPERTIES).value::<u64>().ok()? & !added;
     let size = (properties & CL_QUEUE_ON_DEVICE != 0).then(|| info(CL_QUEUE_SIZE).value().unwrap_or(0));
     let id = recorder.sink.create(model::Queue { context: context.id, device: device.id, properties, size });
     if properties & CL_QUEUE_ON_DEVICE_DEFAULT != 0 {
         context.default_device_queues.lock().insert(device.handle, id);
     }
     let in_order = AtomicBool::new(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0);
+    let (stopwatch, concealed) = (Arc::new(Stopwatch::new(context.driver)), concealed.map(Arc::new));
+    context.stopwatches.lock().push(stopwatch.clone());
     let workspaces = Mutex::new(Some(context.workspaces.lock().clone().unwrap_or_default()));
-    recorder
-        .objects
-        .queues
-        .insert(handle, Queue { id, handle, context, device, in_order, mark: Mutex::default(), workspaces });
+    recorder.objects.queues.insert(
+        recorder,
+        handle,
+        Queue { id, handle, context, device, stopwatch, concealed, in_order, mark: Mutex::default(), workspaces },
+    );
     Some(())
 }
 

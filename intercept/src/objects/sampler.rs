@@ -24,6 +24,6 @@ pub fn created(recorder: &Recorder, handle: ClSampler, context: ClContext) -> Op
         addressing_mode: info(CL_SAMPLER_ADDRESSING_MODE)?,
         filter_mode: info(CL_SAMPLER_FILTER_MODE)?,
     });
-    recorder.objects.samplers.insert(handle, Sampler { id });
+    recorder.objects.samplers.insert(recorder, handle, Sampler { id });
     Some(())
 }

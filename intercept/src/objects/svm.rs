@@ -80,6 +80,7 @@ fn track(
     if host_access == HostAccess::Shared {
         memory.record_write(recorder, WriteSource::Shared);
     }
+    recorder.sink.name(memory.id.erased(), address);
     context.pointers.write().insert(address, Arc::new(memory));
     pointer
 }

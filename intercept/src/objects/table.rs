@@ -15,6 +15,9 @@ use crate::recorder::Recorder;
 const SHARDS: usize = 16;
 
 pub trait Tracked {
+    /// Whether an object that was made from it keeps it alive, and can be asked for its handle.
+    const LIVES_ON_IN_OTHERS: bool = true;
+
     /// `None` for objects that the trace does not hold.
     fn id(&self) -> Option<ObjectId>;
 
@@ -28,6 +31,7 @@ struct Entry<T> {
     object: Weak<T>,
     held_by_app: Option<Arc<T>>,
     references: u32,
+    id: Option<ObjectId>,
 }
 
 pub struct Table<H, T> {
@@ -47,9 +51,10 @@ impl<H: Handle, T: Tracked> Table<H, T> {
         &self.shards[(handle.address().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) % SHARDS]
     }
 
-    pub fn insert(&self, handle: H, object: T) -> Arc<T> {
-        let object = Arc::new(object);
-        let entry = Entry { object: Arc::downgrade(&object), held_by_app: Some(object.clone()), references: 1 };
+    pub fn insert(&self, recorder: &Recorder, handle: H, object: T) -> Arc<T> {
+        let (id, object) = (object.id(), Arc::new(object));
+        id.inspect(|&id| recorder.sink.name(id, handle.address()));
+        let entry = Entry { object: Arc::downgrade(&object), held_by_app: Some(object.clone()), references: 1, id };
         let mut shard = self.shard(handle).lock();
         if shard.len() == shard.capacity() {
             shard.retain(|_, entry| entry.object.strong_count() > 0);
@@ -68,6 +73,13 @@ impl<H: Handle, T: Tracked> Table<H, T> {
     /// How many references the app holds.
     pub fn references(&self, handle: H) -> Option<u32> {
         Some(self.shard(handle).lock().get(&handle.address())?.references)
+    }
+
+    /// The object that the handle stood for, if the app has released it and has no way to get it back.
+    pub fn released(&self, handle: H) -> Option<ObjectId> {
+        let shard = self.shard(handle).lock();
+        let entry = shard.get(&handle.address()).filter(|entry| entry.references == 0)?;
+        entry.id.filter(|_| !T::LIVES_ON_IN_OTHERS || entry.object.strong_count() == 0)
     }
 
     /// Changes whenever a handle may have come to mean another object.

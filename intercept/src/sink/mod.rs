@@ -14,7 +14,7 @@ use bytesize::ByteSize;
 use parking_lot::Mutex;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use rustc_hash::FxHashSet;
-use trace_format::model::{DispatchId, Fact, Id, ObjectKind, Phase, Process, Record};
+use trace_format::model::{DispatchId, Fact, Id, ObjectId, ObjectKind, Phase, Process, Record};
 use trace_format::settings::{MAX_SIZE, REPORT_VARIABLE, Settings};
 use trace_format::{CHUNK_SIZE, Contents, Hash, Keep, Slot, Writer};
 
@@ -50,6 +50,7 @@ impl Sink {
         sink.append(&Record::Fact(Fact::Process(Process {
             pid: std::process::id(),
             command: std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect(),
+            logs_calls: settings.logs_calls,
             started: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs()),
             recorder: env!("CARGO_PKG_VERSION").into(),
         })));
@@ -80,6 +81,11 @@ impl Sink {
         let id = Id::new(self.next_object.fetch_add(1, Relaxed));
         self.append(&Record::Created(id.erased(), object.into()));
         id
+    }
+
+    /// Tells the log's reader which object a handle or an address stands for.
+    pub fn name(&self, object: ObjectId, handle: usize) {
+        self.append(&Record::Handle(object, handle as u64));
     }
 
     /// Every object made from now on has at least this id.

@@ -15,11 +15,11 @@ use crate::os;
 use crate::views::terminal;
 
 macro_rules! options {
-    ($($field:ident: $variable:ident, $value:literal $(, $short:literal)?;)*) => {
+    ($($field:ident: $variable:ident, $($how:tt = $value:expr),*;)*) => {
         #[derive(clap::Args)]
         pub struct Options {
             $(
-                #[arg(long, $(short = $short,)? value_name = $value, help = settings::$variable.help)]
+                #[arg(long, $($how = $value,)* help = settings::$variable.help)]
                 $field: Option<OsString>,
             )*
             /// The program, and its arguments
@@ -37,11 +37,12 @@ macro_rules! options {
 }
 
 options! {
-    output: OUTPUT, "PATH", 'o';
-    kernel: KERNEL, "SEL", 'k';
-    contents: CONTENTS, "WHAT";
-    max_size: MAX_SIZE, "SIZE";
-    fill: FILL, "PATTERN";
+    output: OUTPUT, value_name = "PATH", short = 'o';
+    kernel: KERNEL, value_name = "SEL", short = 'k';
+    contents: CONTENTS, value_name = "WHAT";
+    max_size: MAX_SIZE, value_name = "SIZE";
+    fill: FILL, value_name = "PATTERN";
+    calls: CALLS, num_args = 0, default_missing_value = "on";
 }
 
 pub fn run(options: &Options) -> Result<ExitCode> {

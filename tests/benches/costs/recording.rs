@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clintercept_tests::Run;
 use tempfile::TempDir;
-use trace_format::settings::{CONTENTS, KERNEL};
+use trace_format::settings::{self, CONTENTS, KERNEL};
 use trace_format::{State, Trace};
 
 use crate::floor::Floor;
@@ -26,7 +26,7 @@ pub const COLUMNS: &[&str] = &[
 ];
 pub const PEER_COLUMNS: &[&str] =
     &["Workload", "We keep", "Its added time", "Its bytes", "Its added time / ours", "Its bytes / ours"];
-pub const FORWARDING_COLUMNS: &[&str] = &["Calls", "Alone", "Recorded", "Added per call"];
+pub const FORWARDING_COLUMNS: &[&str] = &["Calls", "Alone", "Added per call", "With `--calls`"];
 
 /// A workload's exit status on a device that lacks what it needs.
 const UNSUPPORTED: i32 = 77;
@@ -132,8 +132,13 @@ pub fn add_rows(rig: &Rig, sample: &Sample, ours: &mut Table, theirs: &mut Table
 pub fn forwarding_row(rig: &Rig, sample: &Sample) -> Vec<String> {
     let workload = sample.workload;
     let costs = rig.medians(|| {
-        vec![sample.cost(|folder| rig.app(workload, folder)), sample.cost(|folder| recorded(rig, workload, folder))]
+        vec![
+            sample.cost(|folder| rig.app(workload, folder)),
+            sample.cost(|folder| recorded(rig, workload, folder)),
+            sample.cost(|folder| recorded(rig, workload, folder).env(settings::CALLS.name, "on")),
+        ]
     });
-    let (alone, layered, calls) = (costs[0].seconds, costs[1].seconds, CALLS * rig.scale);
-    vec![format!("{calls:.0}"), time(alone), time(layered), time((layered - alone) / calls)]
+    let (alone, calls) = (costs[0].seconds, CALLS * rig.scale);
+    let added = |cost: &Cost| time((cost.seconds - alone) / calls);
+    vec![format!("{calls:.0}"), time(alone), added(&costs[1]), added(&costs[2])]
 }

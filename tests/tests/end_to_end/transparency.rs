@@ -29,8 +29,11 @@ fn malformed_launches_get_the_drivers_errors(#[values(STAGED, WAITED)] size: usi
 }
 
 #[rstest]
-fn build_options_read_back_as_given(#[values(Pocl, Intel, Rusticl, Oclgrind)] driver: Driver) {
-    assert_unnoticed(driver, "build_options");
+fn what_the_layer_switches_on_stays_hidden(
+    #[values("build_options", "queues", "error_callback")] case: &str,
+    #[values(Pocl, Intel, Rusticl, Oclgrind)] driver: Driver,
+) {
+    assert_unnoticed(driver, case);
 }
 
 #[rstest]

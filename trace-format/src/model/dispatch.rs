@@ -11,7 +11,7 @@ pub struct Dispatch {
     pub target: Option<Target>,
     /// How many earlier dispatches have this kernel name.
     pub ordinal: u64,
-    /// Threads count from 0, in the order of their first launch.
+    /// Threads count from 0, in the order in which the layer first noted them.
     pub thread: u32,
     pub range: NdRange,
     pub args: Vec<Arg>,

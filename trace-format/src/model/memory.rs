@@ -128,6 +128,14 @@ impl Span {
     }
 }
 
+/// The host read memory, or mapped it with its contents.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Read {
+    pub allocation: Id<Memory>,
+    pub len: u64,
+    pub mapped: bool,
+}
+
 /// Something other than a kernel wrote memory. The record is written when the command is enqueued.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Write {

@@ -1,6 +1,7 @@
 //! What a trace holds. Bit fields and enumerants keep OpenCL's own values; text that the app chose is
 //! kept as bytes wherever it goes back to a driver.
 
+mod call;
 mod dispatch;
 mod id;
 mod memory;
@@ -9,6 +10,7 @@ mod recipe;
 
 use serde::{Deserialize, Serialize};
 
+pub use call::*;
 pub use dispatch::*;
 pub use id::*;
 pub use memory::*;
@@ -16,7 +18,6 @@ pub use object::*;
 pub use recipe::*;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[expect(clippy::large_enum_variant, reason = "records are short-lived, and most are dispatches")]
 pub enum Record {
     Fact(Fact),
     Created(ObjectId, Object),
@@ -31,6 +32,17 @@ pub enum Record {
     /// Commands with no order among them have used this allocation or hidden state. A snapshot says so
     /// for itself; this is for those that are recovered from staging.
     Unordered(ObjectId),
+    Read(Read),
+    /// From here on, this handle or address in a call stands for the object.
+    Handle(ObjectId, u64),
+    Signature(Signature),
+    Call(Call),
+    /// The program passed an object that it had released to this function. Written before the call.
+    UsedAfterRelease(ObjectId, FunctionNumber),
+    Timing(Timing),
+    BuildLog(BuildLog),
+    /// What a driver told a context's error callback.
+    DriverMessage(String),
 }
 
 /// Something that holds for the run as a whole.
@@ -52,6 +64,8 @@ pub enum Fact {
 pub struct Process {
     pub pid: u32,
     pub command: Vec<String>,
+    /// Whether every call is logged, and not only failures and the lifetimes of objects.
+    pub logs_calls: bool,
     /// Seconds since 1970.
     pub started: u64,
     /// The version of the program that wrote the trace.

@@ -121,7 +121,27 @@ fn record() -> impl Strategy<Value = Record> {
         snapshot.prop_map(Record::Snapshot),
         (number(), outcome).prop_map(|(number, outcome)| Record::Outcome(DispatchId(number), outcome)),
         fields!(Write { allocation: id(), span: span, source: source }).prop_map(Record::Write),
+        (object_id(), number()).prop_map(|(id, handle)| Record::Handle(id, handle)),
+        call().prop_map(Record::Call),
     ]
+}
+
+fn call() -> impl Strategy<Value = Call> {
+    let value = prop_oneof![
+        number().prop_map(Value::Word),
+        few(number()).prop_map(|words| Value::Words(words.into())),
+        few(any::<u8>()).prop_map(|bytes| Value::Bytes(bytes.into())),
+    ];
+    fields!(Call {
+        function: any::<u16>().prop_map(FunctionNumber),
+        thread: any::<u32>(),
+        start: number(),
+        duration: proptest::option::of(number()),
+        arguments: few(value).prop_map_into(),
+        result: number(),
+        status: any::<i32>(),
+        dispatch: proptest::option::of(number().prop_map(DispatchId)),
+    })
 }
 
 proptest! {
