@@ -63,7 +63,8 @@ impl Planner<'_> {
         self.once(id.erased(), |this| {
             let own = arguments_in(launch, region).filter(|(argument, _)| argument.memory.as_ref() == Some(memory));
             let name = this.name(own.filter_map(|(argument, _)| argument.name()).next().unwrap_or("memory"));
-            let (flags, size, variable) = (kernel_access(memory.flags), memory.size, name.clone());
+            let flags = Some(kernel_access(memory.flags)).filter(|&flags| flags != 0).unwrap_or(CL_MEM_READ_WRITE);
+            let (size, variable) = (memory.size, name.clone());
             this.say(match memory.kind {
                 MemoryKind::Buffer => {
                     let first_origin = this.first_origins.get(&id).copied().unwrap_or(0);
@@ -71,9 +72,8 @@ impl Planner<'_> {
                 }
                 MemoryKind::Image(image) => Statement::Image { name, flags, image, row_pitch: 0, over: None },
                 MemoryKind::Svm { address } => {
-                    let access = if flags == 0 { CL_MEM_READ_WRITE } else { flags };
                     let grain = memory.flags & (CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS);
-                    Statement::Svm { name, flags: access | grain, size, address }
+                    Statement::Svm { name, flags: flags | grain, size, address }
                 }
                 MemoryKind::Usm { address, kind } => Statement::Usm { name, kind, size, address },
                 MemoryKind::Pipe { .. } => return Err(damaged("an arena holds a pipe").into()),

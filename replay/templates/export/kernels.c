@@ -26,7 +26,8 @@ cl_sampler new_sampler(cl_bool normalized, cl_addressing_mode addressing, cl_fil
 cl_command_queue new_device_queue(cl_command_queue_properties properties, cl_uint size) {
     cl_ulong largest = device_number(CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE);
     if (!largest) fail(FAILED, "the device has no device-side enqueue");
-    cl_queue_properties list[] = {CL_QUEUE_PROPERTIES, properties, size ? CL_QUEUE_SIZE : 0, size < largest ? size : largest, 0};
+    if (size > largest) size = (cl_uint)largest;
+    cl_queue_properties list[] = {CL_QUEUE_PROPERTIES, properties, size ? CL_QUEUE_SIZE : 0, size, 0};
     cl_int status;
     cl_command_queue on_device = clCreateCommandQueueWithProperties(context, device, list, &status);
     check(status, "clCreateCommandQueueWithProperties");
@@ -41,9 +42,9 @@ void set_value(cl_kernel kernel, cl_uint index, const void *value, size_t size) 
 }
 
 void set_pointer(cl_kernel kernel, cl_uint index, Memory memory, size_t offset) {
-    const char *set_usm = "clSetKernelArgMemPointerINTEL";
-    if (memory.is_usm) check(((SetArgMemPointer)usm_function(set_usm))(kernel, index, memory.pointer + offset), set_usm);
-    else CHECK(clSetKernelArgSVMPointer(kernel, index, memory.pointer + offset));
+    const char *set_usm = "clSetKernelArgMemPointerINTEL", *pointer = memory.pointer + offset;
+    if (memory.is_usm) check(((SetArgMemPointer)usm_function(set_usm))(kernel, index, pointer), set_usm);
+    else CHECK(clSetKernelArgSVMPointer(kernel, index, pointer));
 }
 
 void set_indirect(cl_kernel kernel, const Memory *allocations, size_t count) {
@@ -56,7 +57,8 @@ void set_indirect(cl_kernel kernel, const Memory *allocations, size_t count) {
         /* Intel's CPU runtime refuses to launch with a list of USM pointers alone. */
         for (cl_uint access = INDIRECT_HOST_ACCESS; usm && access <= INDIRECT_SHARED_ACCESS; access++)
             CHECK(clSetKernelExecInfo(kernel, access, sizeof(cl_bool), &(cl_bool){CL_TRUE}));
-        CHECK(clSetKernelExecInfo(kernel, usm ? USM_PTRS : CL_KERNEL_EXEC_INFO_SVM_PTRS, listed * sizeof *pointers, pointers));
+        cl_kernel_exec_info list = usm ? USM_PTRS : CL_KERNEL_EXEC_INFO_SVM_PTRS;
+        CHECK(clSetKernelExecInfo(kernel, list, listed * sizeof *pointers, pointers));
     }
     free(pointers);
 }

@@ -41,8 +41,9 @@ Memory part_of(Memory whole, cl_mem_flags flags, size_t origin, size_t size) {
         return part;
     }
     cl_buffer_region region = {whole.padding + origin, size};
-    if (region.origin % sub_buffer_alignment())
-        fail(FAILED, "the sub-buffers lie at offsets that the device cannot align to %zu bytes", sub_buffer_alignment());
+    size_t alignment = sub_buffer_alignment();
+    if (region.origin % alignment)
+        fail(FAILED, "the sub-buffers lie at offsets that the device cannot align to %zu bytes", alignment);
     part.handle = clCreateSubBuffer(whole.handle, flags, CL_BUFFER_CREATE_TYPE_REGION, &region, &status);
     check(status, "clCreateSubBuffer");
     return part;
@@ -122,7 +123,8 @@ void move_pointers(unsigned char *bytes, size_t size, int back) {
 
 static void copy_shared(Memory memory, void *to, const void *from, size_t size) {
     if (size > memory.size) fail(BAD_USAGE, "a data file has %zu bytes, and its memory %zu", size, memory.size);
-    if (memory.is_usm) CHECK(((Memcpy)usm_function("clEnqueueMemcpyINTEL"))(queue, CL_TRUE, to, from, size, 0, NULL, NULL));
+    const char *copy_usm = "clEnqueueMemcpyINTEL";
+    if (memory.is_usm) check(((Memcpy)usm_function(copy_usm))(queue, CL_TRUE, to, from, size, 0, NULL, NULL), copy_usm);
     else CHECK(clEnqueueSVMMemcpy(queue, CL_TRUE, to, from, size, 0, NULL, NULL));
 }
 
@@ -136,13 +138,14 @@ static void check_image_size(Memory image, size_t size) {
 void upload(Memory memory, size_t offset, const char *file) {
     size_t size;
     unsigned char *bytes = read_file(file, &size);
+    offset += memory.padding;
     if (memory.region[0]) {
         check_image_size(memory, size);
         CHECK(clEnqueueWriteImage(queue, memory.handle, CL_TRUE, CORNER, memory.region, 0, 0, bytes, 0, NULL, NULL));
     } else {
         move_pointers(bytes, size, 0);
         if (memory.pointer) copy_shared(memory, memory.pointer + offset, bytes, size);
-        else CHECK(clEnqueueWriteBuffer(queue, memory.handle, CL_TRUE, memory.padding + offset, size, bytes, 0, NULL, NULL));
+        else CHECK(clEnqueueWriteBuffer(queue, memory.handle, CL_TRUE, offset, size, bytes, 0, NULL, NULL));
     }
     CHECK(clFinish(queue));
     free(bytes);
@@ -150,12 +153,13 @@ void upload(Memory memory, size_t offset, const char *file) {
 
 unsigned char *download(Memory memory, size_t offset, size_t size) {
     unsigned char *bytes = allocate(size);
+    offset += memory.padding;
     if (memory.region[0]) {
         check_image_size(memory, size);
         CHECK(clEnqueueReadImage(queue, memory.handle, CL_TRUE, CORNER, memory.region, 0, 0, bytes, 0, NULL, NULL));
     } else {
         if (memory.pointer) copy_shared(memory, bytes, memory.pointer + offset, size);
-        else CHECK(clEnqueueReadBuffer(queue, memory.handle, CL_TRUE, memory.padding + offset, size, bytes, 0, NULL, NULL));
+        else CHECK(clEnqueueReadBuffer(queue, memory.handle, CL_TRUE, offset, size, bytes, 0, NULL, NULL));
         move_pointers(bytes, size, 1);
     }
     return bytes;

@@ -11,6 +11,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#define USAGE "usage: %s [--device INDEX|NAME] [--list] [--ulp N]"
+
 enum { MOST_DEVICES = 64, LONGEST_NAME = 1024 };
 
 cl_platform_id platform;
@@ -130,12 +132,12 @@ static int is_number(const char *text) { return *text && !text[strspn(text, "012
 static int choose_device(const char *wanted, const char *recorded) {
     if (wanted && is_number(wanted) && strtoull(wanted, NULL, 10) < (unsigned)found_count) return atoi(wanted);
     int first = 0, matches = 0;
-    for (int i = found_count; i--;)
-        if (!(wanted && is_number(wanted)) && contains(found[i].label, wanted ? wanted : recorded)) first = i, matches++;
+    for (int i = 0; i < found_count && !(wanted && is_number(wanted)); i++)
+        if (contains(found[i].label, wanted ? wanted : recorded) && !matches++) first = i;
     if (wanted ? matches == 1 : matches || found_count == 1) return first;
     list_devices(stderr);
     if (wanted) fail(BAD_USAGE, "\"%s\" matches %d of these devices; choose one with --device INDEX", wanted, matches);
-    fail(BAD_USAGE, "the recorded device is not among these; choose one with --device INDEX");
+    fail(BAD_USAGE, "the recorded device is absent; choose one with --device INDEX");
 }
 
 /* The data lies beside the program, beside its source, or here. */
@@ -172,7 +174,7 @@ void start(int argc, char **argv, const char *recorded_device) {
         if (!strcmp(argv[at], "--list")) only_list = 1;
         else if ((value = option("--device", argv, &at))) wanted = value;
         else if ((value = option("--ulp", argv, &at)) && is_number(value)) tolerated_ulp = strtoull(value, NULL, 10);
-        else fail(strcmp(argv[at], "--help") ? BAD_USAGE : 0, "usage: %s [--device INDEX|NAME] [--list] [--ulp N]", *argv);
+        else fail(strcmp(argv[at], "--help") ? BAD_USAGE : 0, USAGE, *argv);
     }
     find_devices();
     if (only_list) {

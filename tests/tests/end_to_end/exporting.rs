@@ -194,6 +194,25 @@ fn the_user_chooses_the_device(#[values("c", "python")] language: &str) {
 }
 
 #[test]
+fn a_rejected_launch_is_a_program_only_by_itself() {
+    let recording = Recording::of(Pocl, "launches rejected");
+    recording.clreplay("export", "--to c -o all").run().exits(0).prints("2 dispatches").says("2 (stir) was rejected");
+    for language in LANGUAGES {
+        Program::new(&recording, language, "--kernel 2").run().exits(3).says("INVALID_WORK_GROUP_SIZE");
+    }
+}
+
+#[test]
+fn a_difference_proves_nothing_where_the_host_could_write() {
+    let recording = Recording::with(Pocl, "pointers aligned", &[("MEMORY", "svm-fine")]);
+    for language in LANGUAGES {
+        let program = Program::new(&recording, language, "--kernel 0");
+        program.edit("program_1.cl", "40503", "3");
+        program.run().exits(3).prints("inconclusive").prints("the host could write");
+    }
+}
+
+#[test]
 fn a_header_name_stays_text() {
     let (origin, name) = (Sandbox::new(Pocl), "é */ '$(x)' %s.h");
     origin.write(name, "#define ONE 1\n");

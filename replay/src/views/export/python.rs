@@ -16,7 +16,7 @@ use crate::views::terminal::safe;
 
 pub const PYTHON: Language = Language {
     command: "python3 reproduce.py",
-    needs: "Python 3.9, PyOpenCL 2022.2 and NumPy, or newer ones",
+    needs: "Python 3.9, PyOpenCL 2022.3 and NumPy, or newer ones",
     program: "reproduce.py",
     support: "support.py",
     sources,
