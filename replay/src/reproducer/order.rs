@@ -45,7 +45,8 @@ pub fn turns(trace: &Trace, chosen: &DispatchSet, effort: Effort) -> Result<(Vec
         for id in makers.into_iter().chain([id]).filter(|&id| done.insert(id)) {
             let launch = self::launch(trace, id)?;
             let (links, is_chosen) = (&launch.dispatch().hidden, chosen.contains(id));
-            let is_ready = ledger.is_ready(links);
+            // With less effort, the user has said that there are no such variables.
+            let is_ready = effort == Effort::Reported || ledger.is_ready(links);
             ledger.advance(id, links, if is_rejected(&launch) { 0 } else { launch.work_items() });
             // Its failure would end the program before the others ran.
             if is_rejected(&launch) && !(is_chosen && chosen.count() == 1) {

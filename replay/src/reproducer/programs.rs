@@ -126,7 +126,7 @@ impl Builder<'_, '_> {
         if is_redirected {
             options.extend(b" -I .");
         }
-        for (id, value) in compilation.constants.iter().cloned().filter(|(_, value)| !value.is_empty()) {
+        for (id, value) in compilation.constants.iter().filter(|(_, value)| !value.is_empty()).cloned() {
             self.planner.say(Statement::Specialize { program: program.clone(), id, value });
         }
         let (name, folder) = (program.clone(), folder.into_os_string().into_encoded_bytes());

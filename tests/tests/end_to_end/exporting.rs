@@ -2,7 +2,7 @@ use std::fs;
 use std::os::unix::process::ExitStatusExt;
 
 use clintercept_tests::Driver::{self, Intel, Pocl, Rusticl};
-use clintercept_tests::{Ran, Recording, Run, Sandbox, source};
+use clintercept_tests::{Ran, Recording, Run, Sandbox, compile, source};
 use rstest::rstest;
 use rustix::process::Signal;
 
@@ -209,6 +209,27 @@ fn a_difference_proves_nothing_where_the_host_could_write() {
         let program = Program::new(&recording, language, "--kernel 0");
         program.edit("program_1.cl", "40503", "3");
         program.run().exits(3).prints("inconclusive").prints("the host could write");
+    }
+}
+
+#[test]
+fn a_built_in_kernel_is_named() {
+    let supplier = compile(&source("built_in_layer.c"), &["-shared", "-fPIC"]);
+    let recording = Recording::with(Pocl, "recipes built_in", &[("OPENCL_LAYERS", supplier.to_str().unwrap())]);
+    for language in LANGUAGES {
+        let program = Program::new(&recording, language, "");
+        program.command().env("OPENCL_LAYERS", &supplier).run().exits(0).prints("identical");
+    }
+}
+
+/// PoCL does not say whether a program has them.
+#[test]
+fn possible_variables_are_rebuilt_unless_the_user_rules_them_out() {
+    let recording = Recording::of(Pocl, "images read_write");
+    for format in ["trace", "c"] {
+        let export = |options| recording.clreplay("export", &format!("--kernel 1 --to {format} {options}")).run();
+        export(format!("-o whole-{format}")).exits(0).prints("1 dispatch and 1 more");
+        export(format!("--alone -o alone-{format}")).exits(0).prints("1 dispatch, ");
     }
 }
 

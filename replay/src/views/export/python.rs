@@ -18,7 +18,7 @@ pub const PYTHON: Language = Language {
     command: "python3 reproduce.py",
     needs: "Python 3.9, PyOpenCL 2022.3 and NumPy, or newer ones",
     program: "reproduce.py",
-    support: "support.py",
+    support: "support.py, calls.py",
     sources,
 };
 
@@ -37,6 +37,7 @@ struct Main<'a> {
     device: String,
     lines: Vec<String>,
     uses_numpy: bool,
+    uses_pyopencl: bool,
     uses_values: bool,
 }
 
@@ -47,10 +48,24 @@ fn sources(reproducer: &Reproducer) -> Result<Texts> {
         all.iter().any(|one| matches!(one, Statement::Compare { arguments, .. } if !arguments.is_empty()));
     let uses_numpy =
         uses_values || all.iter().any(|one| matches!(one, Statement::Argument { binding: Binding::Value(..), .. }));
-    let main = Main { reproducer, device: super::device_name(reproducer), lines, uses_numpy, uses_values };
+    let uses_pyopencl = all.iter().any(|one| {
+        use Statement::*;
+        matches!(
+            one,
+            Buffer { .. }
+                | Image { .. }
+                | Svm { .. }
+                | Sampler { .. }
+                | DeviceQueue { .. }
+                | Argument { binding: Binding::Local(_), .. }
+        )
+    });
+    let main =
+        Main { reproducer, device: super::device_name(reproducer), lines, uses_numpy, uses_pyopencl, uses_values };
     Ok(vec![
         (PYTHON.program, main.render()? + "\n"),
-        (PYTHON.support, include_str!("../../../templates/export/support.py.in").into()),
+        ("calls.py", include_str!("../../../templates/export/calls.py.in").into()),
+        ("support.py", include_str!("../../../templates/export/support.py.in").into()),
     ])
 }
 
@@ -125,7 +140,9 @@ fn statement(statement: &Statement) -> Result<String> {
         }
         Statement::Relocate(allocations) => run("relocate_pointers_into", arguments![list(allocations)]),
         Statement::Upload { memory, offset, file } => run("upload", arguments![memory, offset, string(file)]),
-        Statement::Kernel { name, program, function } => format!("{name} = cl.Kernel({program}, {})", string(function)),
+        Statement::Kernel { name, program, function } => {
+            make(name, "new_kernel", arguments![program, bytes(function.as_bytes())])
+        }
         Statement::Argument { kernel, index, binding, declaration } => {
             format!("{}  # {index}: {}", argument(kernel, *index, binding), comment(declaration))
         }
