@@ -53,8 +53,16 @@ impl Planner<'_> {
         if !allocations.is_empty() {
             self.say(Statement::Indirect { kernel: kernel.clone(), allocations });
         }
-        self.say(Statement::Launch { kernel, title: title(launch), range: range(&dispatch.range)? });
-        if turn.is_chosen { self.check(turn, &memories) } else { Ok(()) }
+        let caveat = self.caveats.find(launch, &Verdict::Differs.into())?;
+        let unrecorded = caveat.filter(|caveat| caveat.verdict == Verdict::NoInputs).map(|caveat| caveat.reason);
+        let mut title = title(launch);
+        // Said before the launch, or a crash would pass for the driver's.
+        if let Some(reason) = &unrecorded {
+            self.note(&format!("{title} may fail for lack of inputs: {reason}"));
+            title += &format!(", which may fail for lack of inputs: {reason}");
+        }
+        self.say(Statement::Launch { kernel, title, range: range(&dispatch.range)? });
+        if turn.is_chosen { self.check(turn, &memories, unrecorded) } else { Ok(()) }
     }
 
     /// The variable of a region's allocation, named after an argument that reaches it.
@@ -82,14 +90,10 @@ impl Planner<'_> {
         })
     }
 
-    fn check(&mut self, turn: &Turn, memories: &[Name]) -> Result<()> {
+    /// `unrecorded` says what it reaches that the trace lacks.
+    fn check(&mut self, turn: &Turn, memories: &[Name], unrecorded: Option<String>) -> Result<()> {
         let (launch, dispatch) = (&turn.launch, turn.launch.dispatch());
         self.say(Statement::Heading("The results".into()));
-        let caveat = self.caveats.find(launch, &Verdict::Differs.into())?;
-        let unrecorded = caveat.filter(|caveat| caveat.verdict == Verdict::NoInputs).map(|caveat| caveat.reason);
-        if let Some(reason) = &unrecorded {
-            self.note(&format!("{} may fail for lack of inputs: {reason}", title(launch)));
-        }
         let post = match launch.reference() {
             Ok([]) => {
                 self.say(Statement::NoVerdict("it reaches no memory".into()));

@@ -225,12 +225,21 @@ fn a_built_in_kernel_is_named() {
 /// PoCL does not say whether a program has them.
 #[test]
 fn possible_variables_are_rebuilt_unless_the_user_rules_them_out() {
-    let recording = Recording::of(Pocl, "images read_write");
+    let recording = Recording::of(Pocl, "runs variable");
     for format in ["trace", "c"] {
         let export = |options| recording.clreplay("export", &format!("--kernel 1 --to {format} {options}")).run();
         export(format!("-o whole-{format}")).exits(0).prints("1 dispatch and 1 more");
         export(format!("--alone -o alone-{format}")).exits(0).prints("1 dispatch, ");
     }
+}
+
+#[test]
+fn a_pointer_that_cannot_be_relocated_is_not_blamed_on_the_driver() {
+    let recording = Recording::of(Pocl, "verdicts packed_pointer");
+    Program::new(&recording, "c", "")
+        .run()
+        .prints("inconclusive")
+        .prints("(follow), which may fail for lack of inputs");
 }
 
 #[test]
