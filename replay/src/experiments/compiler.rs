@@ -187,7 +187,11 @@ pub fn latent_optimization(lab: &mut Lab) -> Result<Option<String>> {
         lab.diagnosis.skip(change, plain.excuse());
         return Ok(None);
     }
-    if plain.parts_from(&subject.baseline) && lab.program.is_source {
+    if plain.parts_from(&subject.baseline) {
+        if !lab.program.is_source {
+            lab.diagnosis.skip(change, format!("the result changes, perhaps only in its rounding, and {NO_SOURCE}"));
+            return Ok(None);
+        }
         let usages = builtins::mentioned(lab).into_iter().map(|builtin| Usage {
             builtin,
             disagrees: false,
@@ -199,6 +203,10 @@ pub fn latent_optimization(lab: &mut Lab) -> Result<Option<String>> {
         let strict = without(&legal, lab.pinned.clone(), subject);
         let unoptimized = Freedom::Optimizer.take_away(strict.clone(), subject);
         let (a, b) = (lab.run(subject, &strict)?, lab.run(subject, &unoptimized)?);
+        if let Some(failed) = [&a, &b].into_iter().find(|outcome| outcome.outputs.is_none()) {
+            lab.diagnosis.skip(change, failed.excuse());
+            return Ok(None);
+        }
         let differences = lab.contrast(&a, &b)?;
         if exceeds_rounding(&differences) && lab.repeats(subject, [(&strict, &a), (&unoptimized, &b)])? {
             let (effect, label) = (describe(&differences), &subject.device.label);

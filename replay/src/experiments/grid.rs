@@ -57,7 +57,7 @@ pub fn renumbering(group: &str, local: &str, sizes: &[(&str, String)]) -> String
     let all = ids.into_iter().chain(sizes.iter().map(|(name, answer)| (*name, answer.as_str()))).collect_vec();
     let functions = all
         .iter()
-        .map(|(name, answer)| format!("static inline size_t clreplay_{name}(uint d) {{ return {answer}; }}\n"));
+        .map(|(name, answer)| format!("CLREPLAY_STATIC size_t clreplay_{name}(uint d) {{ return {answer}; }}\n"));
     let macros = all.iter().map(|(name, _)| format!("#undef {name}\n#define {name} clreplay_{name}\n"));
     functions.chain(macros).join("") + LINEAR_IDS
 }

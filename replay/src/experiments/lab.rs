@@ -27,6 +27,13 @@ use crate::worker::protocol::{Outputs, Wanted};
 /// minimum or a maximum drops some.
 pub const FILLS: [u8; 4] = [0x00, 0xff, 0x5a, 0xda];
 pub const NO_SOURCE: &str = "the program was not built from source alone";
+/// Each source of a linked program gets a prelude of its own. OpenCL C 1.1 has neither linking nor `static`.
+const LINKAGE: &str = "#if __OPENCL_C_VERSION__ >= 120
+#define CLREPLAY_STATIC static __attribute__((unused))
+#else
+#define CLREPLAY_STATIC
+#endif
+";
 
 /// What an experiment changes.
 #[derive(Clone, Default)]
@@ -65,7 +72,11 @@ pub struct Lab<'a> {
 
 impl Setup {
     pub fn with_prelude(mut self, text: &str) -> Self {
-        self.trial.rewrite.prelude += text;
+        let prelude = &mut self.trial.rewrite.prelude;
+        if prelude.is_empty() && !text.is_empty() {
+            *prelude += LINKAGE;
+        }
+        *prelude += text;
         self
     }
 
@@ -148,9 +159,9 @@ impl<'a> Lab<'a> {
         subjects.iter().map(|subject| Outcome::of(self.pool.answer(&subject.device)?)).collect()
     }
 
-    /// Whether each setup gives its outcome's result again, which chance would not do.
+    /// Whether each setup gives its outcome's result again, which neither chance nor a rhythm would do.
     pub fn repeats(&mut self, subject: &Subject, runs: [(&Setup, &Outcome); 2]) -> Result<bool> {
-        for (setup, outcome) in runs.into_iter().cycle().take(4) {
+        for (setup, outcome) in [1, 0, 0, 1].map(|which| runs[which]) {
             if self.run(subject, setup)?.result() != outcome.result() {
                 return Ok(false);
             }

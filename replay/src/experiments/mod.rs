@@ -72,11 +72,7 @@ pub fn diagnose(
     } else if lab.has_symptom() {
         explain_symptom(&mut lab, &seen)?;
     } else if lab.diagnosis.findings.is_empty() {
-        if let Some(dependence) = &seen.order.dependence {
-            lab.diagnosis.notes.push(format!("another driver may give another result: {dependence}"));
-        } else if let Some(evidence) = compiler::latent_optimization(&mut lab)? {
-            lab.diagnosis.find(Cause::Optimizer, Certainty::Confirmed, vec![evidence]);
-        }
+        look_ahead(&mut lab, &seen)?;
     }
     note_unconfirmed(&mut lab, &seen.simulation);
     Ok(lab.diagnosis)
@@ -92,7 +88,7 @@ fn name_faults(lab: &mut Lab, seen: &Observations) -> bool {
     let Observations { bounds, local, unwritten, order, group_size, simulation } = seen;
     let [accesses, divergence, races, garbage] =
         [Kind::BadAccess, Kind::Divergence, Kind::Race, Kind::Uninitialized].map(|kind| simulation.warnings(kind));
-    let (atomics, has_symptom) = (uses_atomics(lab, simulation), lab.has_symptom());
+    let atomics = uses_atomics(lab, simulation);
     let (diagnosis, unsteady) = (&mut lab.diagnosis, order.evidence());
 
     // Oclgrind was given a size of our choice, so its warnings follow from this.
@@ -113,13 +109,15 @@ fn name_faults(lab: &mut Lab, seen: &Observations) -> bool {
     let is_erratic = local.is_erratic && !garbage.is_empty();
     let reads_garbage = !local.evidence.is_empty() || !private.is_empty() || is_erratic;
     let has_race = if races.is_empty() {
-        is_sound_so_far && order.exceeds_rounding && !atomics && !reads_garbage && !local.is_erratic
+        let is_cleared = simulation.checked_races && simulation.is_whole;
+        let follows_order = order.exceeds_rounding && order.variation.is_none();
+        follows_order && is_sound_so_far && !is_cleared && !atomics && !reads_garbage
     } else {
         divergence.is_empty() && (!unsteady.is_empty() || !local.evidence.is_empty())
     };
     if has_race {
         let evidence = [&races[..], &unsteady, &local.evidence].concat();
-        diagnosis.find(Cause::DataRace, Certainty::of(!races.is_empty()), evidence);
+        diagnosis.find(Cause::DataRace, Certainty::of(!races.is_empty() && !atomics), evidence);
     }
     // A bad or early read gives garbage too.
     if reads_garbage && !has_race && divergence.is_empty() && accesses.is_empty() {
@@ -129,7 +127,7 @@ fn name_faults(lab: &mut Lab, seen: &Observations) -> bool {
     if !unwritten.is_empty() {
         diagnosis.find(Cause::Uninitialized, Certainty::Confirmed, unwritten.clone());
     }
-    let dies = has_symptom && lab.subjects.iter().any(|subject| subject.baseline.died());
+    let dies = lab.subjects.iter().any(|subject| subject.baseline.died());
     has_race
         || reads_garbage
         || !divergence.is_empty()
@@ -137,44 +135,77 @@ fn name_faults(lab: &mut Lab, seen: &Observations) -> bool {
         || !is_sound_so_far && (dies || !unsteady.is_empty())
 }
 
+/// For a kernel that gives the recorded result, and has shown no fault.
+fn look_ahead(lab: &mut Lab, Observations { order, simulation, .. }: &Observations) -> Result<()> {
+    if let Some(dependence) = &order.dependence {
+        lab.diagnosis.notes.push(format!("another driver may give another result: {dependence}"));
+    } else if uses_atomics(lab, simulation) || !simulation.warnings(Kind::Race).is_empty() {
+        lab.diagnosis.skip("optimisation off", "it would change the order of atomic or racing accesses too");
+    } else if let Some(evidence) = compiler::latent_optimization(lab)? {
+        lab.diagnosis.find(Cause::Optimizer, Certainty::Confirmed, vec![evidence]);
+    }
+    Ok(())
+}
+
 /// For a difference that no fault is known to cause.
 fn explain_symptom(lab: &mut Lab, Observations { order, simulation, .. }: &Observations) -> Result<()> {
-    let (atomics, is_faulty) = (uses_atomics(lab, simulation), !lab.diagnosis.findings.is_empty());
-    let is_order_of_atomics = atomics && (order.dependence.is_some() || order.variation.is_some());
+    let (mut evidence, has_fault) = (order.evidence(), !lab.diagnosis.findings.is_empty());
+    let is_order_of_atomics = uses_atomics(lab, simulation) && !evidence.is_empty();
+    let [races, garbage] = [Kind::Race, Kind::Uninitialized].map(|kind| simulation.warnings(kind));
     if order.variation.is_none() {
-        let found = compiler::explain(lab, is_faulty || is_order_of_atomics)?;
+        let found = compiler::explain(lab, has_fault || is_order_of_atomics || !races.is_empty())?;
         if !found.is_empty() {
             lab.diagnosis.findings.splice(..0, found);
             return Ok(());
         }
     }
-    let (diagnosis, mut evidence) = (&mut lab.diagnosis, order.evidence());
-    let flushed = lab.subjects.iter().flat_map(|subject| &subject.baseline.judgement.differences);
-    let flushed = flushed.map(|found| found.classes.flushed_denormal == found.differing).reduce(|a, b| a && b);
-    if is_order_of_atomics {
-        let is_seen = simulation.used_atomics.is_some() && simulation.checked_races;
-        evidence.push(match is_seen {
-            true => "in Oclgrind it calls atomic functions, and has no data race".into(),
-            false => "its program may call atomic functions, and a data race is not ruled out".into(),
-        });
-        diagnosis.find(Cause::AtomicOrder, Certainty::of(is_seen), evidence);
-    } else if order.variation.is_some() {
-        diagnosis.find(Cause::Nondeterministic, Certainty::Confirmed, evidence);
-    } else if flushed == Some(true) {
-        let evidence = "every value that differs is a denormal on one side and zero on the other";
-        diagnosis.find(Cause::Denormals, Certainty::Likely, vec![evidence.into()]);
-    } else if !is_faulty {
-        let suspects = [(Kind::Race, Cause::DataRace), (Kind::Uninitialized, Cause::Uninitialized)];
-        for (kind, cause) in suspects {
-            if let warnings @ [_, ..] = &simulation.warnings(kind)[..] {
-                let rest = "no experiment confirms this, and none found another cause".to_owned();
-                diagnosis.find(cause, Certainty::Likely, [warnings, &[rest]].concat());
-                return Ok(());
+    let differences = lab.subjects.iter().flat_map(|subject| &subject.baseline.judgement.differences);
+    let is_flushed = differences.map(|found| found.classes.flushed_denormal == found.differing).reduce(|a, b| a && b);
+    let unconfirmed = "no experiment confirms this, and none found another cause";
+    let (cause, certainty, last_word) = if is_order_of_atomics {
+        match simulation.used_atomics.is_some() && simulation.checked_races {
+            true => (
+                Cause::AtomicOrder,
+                Certainty::Confirmed,
+                "in Oclgrind it calls atomic functions, and has no data race",
+            ),
+            false => {
+                (Cause::AtomicOrder, Certainty::Likely, "it may call atomic functions; a data race is not ruled out")
             }
         }
-        evidence.insert(0, "no experiment removed the difference, which does not prove the driver wrong".into());
-        diagnosis.find(Cause::Unexplained, Certainty::Likely, evidence);
-    }
+    } else if is_flushed == Some(true) {
+        (
+            Cause::Denormals,
+            Certainty::Likely,
+            "every value that differs is a denormal on one side and zero on the other",
+        )
+    } else if has_fault {
+        return Ok(());
+    } else if !races.is_empty() {
+        evidence.extend(races);
+        (Cause::DataRace, Certainty::Likely, unconfirmed)
+    } else if !garbage.is_empty() {
+        evidence.extend(garbage);
+        (Cause::Uninitialized, Certainty::Likely, unconfirmed)
+    } else if let Some(variation) = &order.variation {
+        evidence = vec![variation.clone()];
+        (Cause::Nondeterministic, Certainty::Confirmed, "no experiment found what varies")
+    } else if order.follows_placement {
+        evidence.clear();
+        (
+            Cause::Nondeterministic,
+            Certainty::Confirmed,
+            "the result changes when the same inputs lie at other addresses",
+        )
+    } else {
+        (
+            Cause::Unexplained,
+            Certainty::Likely,
+            "no experiment removed the difference, which does not prove the driver wrong",
+        )
+    };
+    evidence.push(last_word.into());
+    lab.diagnosis.find(cause, certainty, evidence);
     Ok(())
 }
 

@@ -24,6 +24,8 @@ pub struct Order {
     /// How it moves with the order.
     pub dependence: Option<String>,
     pub exceeds_rounding: bool,
+    /// Whether it moved when its memory did, behind guard zones.
+    pub follows_placement: bool,
 }
 
 impl Order {
@@ -34,6 +36,10 @@ impl Order {
 
 pub fn run(lab: &mut Lab) -> Result<Order> {
     lab.begin(ORDER);
+    if lab.program.words().any(|word| word.contains("sub_group_")) {
+        lab.diagnosis
+            .skip("other sub-group sizes", "the program names sub-group functions, and drivers choose the size");
+    }
     let (mut order, pinned) = (Order::default(), lab.pinned.clone());
     let firsts = lab.run_on(lab.subjects, |_| pinned.clone())?;
     if firsts.iter().all(|first| first.outputs.is_none()) {
@@ -42,6 +48,7 @@ pub fn run(lab: &mut Lab) -> Result<Order> {
     }
     for (subject, first) in lab.subjects.iter().zip(&firsts).filter(|(_, first)| first.outputs.is_some()) {
         let (label, baseline) = (&subject.device.label, &subject.baseline.judgement);
+        order.follows_placement |= pinned.trial.local_fill.is_none() && first.parts_from(&subject.baseline);
         for _ in 0..REPEATS {
             let again = lab.run(subject, &pinned)?;
             if let differences @ [_, ..] = &lab.contrast(first, &again)?[..] {

@@ -183,6 +183,18 @@ impl<'a> Arena<'a> {
         Ok(upload)
     }
 
+    /// Writes each buffer again in one piece. Oclgrind 21.10 takes all but the last write for uninitialised.
+    pub fn write_whole(&self, batch: &mut Batch) -> super::cl::Result<()> {
+        for block in self.blocks.iter().unique_by(|block| Rc::as_ptr(block)) {
+            if let Storage::Buffer(_) = block.storage {
+                batch.read(&block.storage, 0, block.extent.size())?;
+                let bytes = batch.finish()?.swap_remove(0);
+                batch.write(&block.storage, 0, bytes.into())?;
+            }
+        }
+        Ok(())
+    }
+
     /// Adds the reads of the small regions to the kernel's batch.
     pub fn read_small(&self, batch: &mut Batch) -> super::cl::Result<()> {
         let mut small = self.regions().filter(|(_, region, _)| region.len <= SMALL_REGION);

@@ -192,6 +192,9 @@ impl Session {
 
         let mut batch = self.queue.batch();
         let upload = arena.upload(bench, &mut batch, pre, self.kernels_run)?;
+        if bench.variation.trial.as_ref().is_some_and(|trial| trial.simulated) {
+            arena.write_whole(&mut batch)?;
+        }
         let guards = bench.variation.guards().map(|fill| Guards::raise(&arena, &mut batch, fill)).transpose()?;
         // A driver may copy the memory that a view is made from.
         if launch

@@ -11,6 +11,7 @@ mod diffing;
 mod discrete;
 mod dying;
 mod examples;
+mod explaining;
 mod exporting;
 mod hidden_state;
 mod images;

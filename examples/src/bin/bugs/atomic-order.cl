@@ -1,13 +1,11 @@
-// A total by atomic additions. Floats round differently in each order, and fixed-point numbers do not.
-kernel void energy(global const float *amplitudes, volatile global int *total) {
-    float share = amplitudes[get_global_id(0)] * amplitudes[get_global_id(0)];
+// Lists both ends of 100 intervals. Each takes the next free place, so the list's order is the work-items' order.
+kernel void list_ends(global const float *ends, volatile global int *list) {
+    size_t interval = get_global_id(0);
+    for (size_t end = 2 * interval; end < 2 * interval + 2 && interval < 100; end++) {
+        int place = atomic_inc(&list[0]);
 #ifdef SOUND
-    atomic_add(total, (int)(share * 65536));
-#else
-    int seen = 0, expected;
-    do {
-        expected = seen;
-        seen = atomic_cmpxchg(total, expected, as_int(as_float(expected) + share));
-    } while (seen != expected);
+        place = end;
 #endif
+        list[1 + place] = (int)(ends[end] * 1000);
+    }
 }

@@ -1,4 +1,5 @@
 // The joint likelihood of two rare events, which falls below the smallest normal float unless it is scaled.
+// -cl-denorms-are-zero only allows flushing, so some drivers do it and others do not.
 #ifdef SOUND
 #define UNIT 0x1p-32f
 #else

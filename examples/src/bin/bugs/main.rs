@@ -32,7 +32,7 @@ const BUGS: [(&str, &str, Twin); 12] = [
     bug!("fp-contraction", FAULTY),
     bug!("fast-math", Twin { options: "-cl-fast-relaxed-math", ..FAULTY }),
     bug!("math-precision", FAULTY),
-    bug!("denormals", FAULTY),
+    bug!("denormals", Twin { options: "-cl-denorms-are-zero", ..FAULTY }),
     bug!("atomic-order", FAULTY),
     bug!("work-group-size", Twin { group: None, ..FAULTY }),
     bug!("optimizer", FAULTY),

@@ -1,6 +1,6 @@
 // What the formulas for geometric functions are made of. Being calls, these are not contracted.
 #ifndef CLREPLAY_FORMULAS
-#define CLREPLAY_FUNCTION(T) static inline T __attribute__((overloadable))
+#define CLREPLAY_FUNCTION(T) CLREPLAY_STATIC T __attribute__((overloadable))
 #define CLREPLAY_SUM_OF(T) CLREPLAY_FUNCTION(T) clreplay_sum_of(T a, T b) { return a + b; }
 #define CLREPLAY_FORMULAS(T) \
     CLREPLAY_FUNCTION(T) clreplay_sum(T v) { return v; } \

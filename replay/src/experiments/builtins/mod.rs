@@ -72,9 +72,8 @@ pub fn survey(lab: &mut Lab, subjects: &[Subject], base: &Setup) -> Result<Vec<U
 fn parse(printed: &str) -> FxHashMap<&str, Calls> {
     let mut all = FxHashMap::<_, Calls>::default();
     // The last line may be cut short.
-    for line in
-        printed.split_inclusive('\n').dropping_back(1).chain(printed.lines().last().filter(|_| printed.ends_with('\n')))
-    {
+    let whole = printed.rsplit_once('\n').unwrap_or_default().0;
+    for line in whole.lines() {
         let Some((prelude::SAMPLE_MARK, name, rest)) = line.trim_end().splitn(3, ' ').collect_tuple() else { continue };
         let numbers: Option<Vec<_>> = rest.split(' ').map(|word| u64::from_str_radix(word, 16).ok()).collect();
         if let Some(&[double, x1, x0, y1, y0, r1, r0]) = numbers.as_deref() {

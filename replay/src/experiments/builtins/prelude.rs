@@ -28,7 +28,7 @@ fn replace(builtin: &Builtin, purpose: &str, body: impl Fn(&Type) -> String) -> 
                 Operands::Counted => format!(", int{width} y"),
             };
             format!(
-                "static inline {real} __attribute__((overloadable)) clreplay_{purpose}_{name}({real} x{second}) {{ {body} }}\n"
+                "CLREPLAY_STATIC {real} __attribute__((overloadable)) clreplay_{purpose}_{name}({real} x{second}) {{ {body} }}\n"
             )
         };
         WIDTHS.map(overload).concat()
@@ -69,7 +69,7 @@ pub fn stand_in(builtin: &Builtin) -> String {
 pub fn sampling(builtins: &[&Builtin], stride: u64, suspects: &[u64]) -> String {
     let near = suspects.iter().map(|item| format!(" || item - {item}UL < 16")).join("");
     let chooser = format!(
-        "static inline bool clreplay_is_sampled(void) {{
+        "CLREPLAY_STATIC bool clreplay_is_sampled(void) {{
             ulong item = 0;
             for (int d = 2; d >= 0; d--) item = item * get_global_size(d) + get_global_id(d) - get_global_offset(d);
             return item % {stride}UL == 0{near};

@@ -40,6 +40,8 @@ pub struct Simulation {
     /// Whether the kernel called atomic functions, if that is known.
     pub used_atomics: Option<bool>,
     pub checked_races: bool,
+    /// Whether every work-group ran.
+    pub is_whole: bool,
     /// Evidence that the result depends on what private variables start with.
     pub private_garbage: Option<String>,
 }
@@ -54,6 +56,7 @@ impl Simulation {
 struct Simulator {
     library: PathBuf,
     sample: Sample,
+    optimization: &'static str,
 }
 
 /// One run.
@@ -101,8 +104,8 @@ pub fn run(lab: &mut Lab) -> Result<Simulation> {
         });
     let library =
         if has_history { Err("earlier dispatches make its pipes or variables".into()) } else { find_library() };
-    let simulator = match library {
-        Ok(library) => Simulator { library, sample: Sample::of(lab) },
+    let mut simulator = match library {
+        Ok(library) => Simulator { library, sample: Sample::of(lab), optimization: "-cl-opt-disable" },
         Err(reason) => {
             lab.diagnosis.skip("Oclgrind's checks of accesses, races, barriers and uninitialised values", reason);
             return Ok(found);
@@ -116,7 +119,12 @@ pub fn run(lab: &mut Lab) -> Result<Simulation> {
         lab.diagnosis
             .skip(RACES, format!("it would need too much memory for more than {}", ByteSize(MOST_BYTES_FOR_RACES)));
     }
-    let pass = simulator.widest_pass(lab, &checks)?;
+    let mut pass = simulator.widest_pass(lab, &checks)?;
+    // Unoptimised code is slower, and may keep a call or an instruction that it cannot run.
+    if pass.excuse().is_some() && pass.warnings.iter().all(|warning| warning.kind == Kind::Fatal) {
+        simulator.optimization = "";
+        pass = simulator.widest_pass(lab, &checks)?;
+    }
     simulator.report(
         lab,
         if checks.len() > 1 { ACCESSES } else { "Oclgrind's checks of accesses and barriers" },
@@ -130,7 +138,13 @@ pub fn run(lab: &mut Lab) -> Result<Simulation> {
     found.checked_races = checks.len() > 1;
     let calls_atomics =
         pass.outcome.judgement.printed.lines().any(|line| line.contains("call ") && line.contains("atom"));
-    found.used_atomics = (calls_atomics || pass.groups == simulator.sample.total()).then_some(calls_atomics);
+    found.is_whole = pass.groups == simulator.sample.total();
+    found.used_atomics = (calls_atomics || found.is_whole).then_some(calls_atomics);
+
+    if !found.warnings(Kind::BadAccess).is_empty() {
+        lab.diagnosis.skip(VALUES, "it takes whatever a bad access gives for uninitialised");
+        return Ok(found);
+    }
 
     let groups = simulator.sample.fit(pass.groups.min(simulator.first_groups() * 4));
     let mut values = simulator.pass(lab, groups, &["OCLGRIND_UNINITIALIZED"], "")?;
@@ -141,16 +155,14 @@ pub fn run(lab: &mut Lab) -> Result<Simulation> {
     });
     simulator.report(lab, VALUES, &values, &mut found);
     if !found.warnings(Kind::Uninitialized).is_empty() {
-        let [zeroed, filled] = [ZEROED, PATTERNED].map(|option| simulator.pass(lab, groups, &[], option));
+        // Oclgrind's own memory starts as zeros.
+        let [zeroed, filled] =
+            ["", "-ftrivial-auto-var-init=pattern"].map(|option| simulator.pass(lab, groups, &[], option));
         found.private_garbage = (zeroed?.outcome.parts_from(&filled?.outcome))
             .then(|| "in Oclgrind the result changes when private variables start with another pattern".into());
     }
     Ok(found)
 }
-
-/// Oclgrind's own memory starts as zeros.
-const ZEROED: &str = "";
-const PATTERNED: &str = "-ftrivial-auto-var-init=pattern";
 
 impl Simulator {
     fn first_groups(&self) -> usize {
@@ -176,7 +188,7 @@ impl Simulator {
     }
 
     fn pass(&self, lab: &Lab, groups: usize, checks: &[&'static str], option: &str) -> Result<Pass> {
-        let mut setup: Setup = self.sample.setup(groups).with_option("-cl-opt-disable").with_option(option);
+        let mut setup: Setup = self.sample.setup(groups).with_option(self.optimization).with_option(option);
         setup.trial.simulated = true;
         let log = tempfile::NamedTempFile::new_in(lab.pool.scratch())?;
         let (id, start) = (lab.launch.dispatch().id, Instant::now());
@@ -192,7 +204,8 @@ impl Simulator {
             let groups = if groups.is_empty() { groups } else { format!(", in work-group {groups}") };
             let places =
                 warning.places.iter().map(|(file, line)| format!("\n{}", lab.program.quote(file, *line))).join("");
-            found.warnings.push((warning.kind, format!("Oclgrind: {}{groups}{places}", warning.headline)));
+            let code = if self.optimization.is_empty() { ", in optimised code" } else { "" };
+            found.warnings.push((warning.kind, format!("Oclgrind{code}: {}{groups}{places}", warning.headline)));
         }
         match pass.excuse() {
             Some(excuse) => lab.diagnosis.skip(check, excuse),

@@ -58,10 +58,8 @@ impl Sample {
         let sizes =
             [("get_num_groups", by_dimension(self.counts)), ("get_global_size", by_dimension(self.grid.global))];
         let group = "d < 3 ? clreplay_groups[3 * get_group_id(0) + d] : 0";
-        // Each source of a linked program has a table of its own.
-        let linkage = "#if __OPENCL_C_VERSION__ >= 120\nstatic\n#endif\n";
         setup
-            .with_prelude(&format!("{linkage}constant ulong clreplay_groups[] = {{{table}}};\n"))
+            .with_prelude(&format!("CLREPLAY_STATIC constant ulong clreplay_groups[] = {{{table}}};\n"))
             .with_prelude(&renumbering(group, "get_local_id(d)", &sizes))
     }
 
