@@ -79,6 +79,10 @@ impl Trace {
 
     /// Every record, in the order written.
     pub fn records(&self) -> impl Iterator<Item = Result<Record>> {
+        self.payloads().map(|payload| decode(payload?))
+    }
+
+    pub(crate) fn payloads(&self) -> impl Iterator<Item = Result<&[u8]>> {
         let mut next = Some(FILE_HEADER);
         std::iter::from_fn(move || {
             loop {
@@ -87,7 +91,7 @@ impl Trace {
                     Ok(block) => {
                         next = Some(block.next);
                         if block.kind == Kind::Record {
-                            return Some(decode(block.payload));
+                            return Some(Ok(block.payload));
                         }
                     }
                     Err(NoBlock::End | NoBlock::CutOff) if offset >= self.index.end => return None,

@@ -2,6 +2,8 @@
 
 use memmap2::UncheckedAdvice;
 
+use crate::block::framed_len;
+use crate::codec::decode;
 use crate::contents::Contents;
 use crate::error::Result;
 use crate::model::{Dispatch, DispatchId, Record, Write};
@@ -10,6 +12,7 @@ use crate::recorded::Recorded;
 
 /// After this many, the pages read so far are given back, or a pass would hold the whole file as resident memory.
 const RESIDENT_DISPATCHES: u64 = 1 << 16;
+const RESIDENT_RECORDS: u64 = 1 << 18;
 
 /// Something that may have changed memory.
 #[expect(clippy::large_enum_variant, reason = "steps are short-lived, and most are dispatches")]
@@ -34,9 +37,7 @@ impl<'t> Sequence<'t> {
     pub fn recorded(&mut self, dispatch: Dispatch) -> Result<Recorded> {
         self.count += 1;
         if self.count.is_multiple_of(RESIDENT_DISPATCHES) {
-            // SAFETY: the mapping is shared and read-only, so its pages come back from the file as they were.
-            // If this fails, they stay resident, which is harmless.
-            let _ = unsafe { self.trace.file.unchecked_advise(UncheckedAdvice::DontNeed) };
+            self.trace.give_back_pages();
         }
         let recorded = self.trace.recorded_after(dispatch, self.last.map(|id| (id, &self.last_post[..])))?;
         if let Some(post) = &recorded.post {
@@ -48,6 +49,25 @@ impl<'t> Sequence<'t> {
 }
 
 impl Trace {
+    fn give_back_pages(&self) {
+        // SAFETY: the mapping is shared and read-only, so its pages come back from the file as they were.
+        // If this fails, they stay resident, which is harmless.
+        let _ = unsafe { self.file.unchecked_advise(UncheckedAdvice::DontNeed) };
+    }
+
+    /// Every record as far as [`Trace::ending`], with the bytes that it takes in the file.
+    pub fn journal(&self) -> impl Iterator<Item = Result<(Record, u64)>> {
+        let is_damaged = matches!(self.ending(), Ending::Damaged { .. });
+        let sized = self.payloads().zip(1u64..).map(|(payload, count)| {
+            if count.is_multiple_of(RESIDENT_RECORDS) {
+                self.give_back_pages();
+            }
+            let payload = payload?;
+            Ok((decode(payload)?, framed_len(payload.len()) as u64))
+        });
+        sized.take_while(move |record| record.is_ok() || !is_damaged)
+    }
+
     /// The dispatches and the other writes, in the order that they were enqueued, as far as [`Trace::ending`].
     pub fn steps(&self) -> impl Iterator<Item = Result<Step>> {
         let mut sequence = Sequence::new(self);

@@ -289,7 +289,7 @@ macro_rules! core_functions {
                     let enqueue = Enqueue::new(queue, n, waits, event);
                     transfer::unmap(r, call, enqueue, Part::bytes(memory, 0, 0), mapped as usize)
                 } }
-            clEnqueueMigrateMemObjects(queue: ClQueue, len: u32, memory: *const ClMem, flags: u64, n: u32, waits: Events,
+            clEnqueueMigrateMemObjects(queue: ClQueue, len: u32, memory: *const ClMem, flags: MigrationFlags, n: u32, waits: Events,
                 event: EventOut) -> Status
                 { |r, call| transfer::touch(r, call, Enqueue::new(queue, n, waits, event), array(memory, len)) }
 
@@ -355,10 +355,10 @@ macro_rules! core_functions {
                     let enqueue = Enqueue::new(queue, n, waits, event);
                     transfer::unmap(r, call, enqueue, Part::pointer(pointer, 0), pointer as usize)
                 } }
-            clEnqueueSVMMigrateMem(queue: ClQueue, len: u32, pointers: *const In, sizes: *const usize, flags: u64, n: u32,
+            clEnqueueSVMMigrateMem(queue: ClQueue, len: u32, pointers: *const In, sizes: *const usize, flags: MigrationFlags, n: u32,
                 waits: Events, event: EventOut) -> Status
                 { |r, call| transfer::touch(r, call, Enqueue::new(queue, n, waits, event), &[]) }
-            clEnqueueSVMFree(queue: ClQueue, len: u32, pointers: *const usize, notify: In, data: Out, n: u32,
+            clEnqueueSVMFree(queue: ClQueue, len: u32, pointers: Addresses, notify: In, data: Out, n: u32,
                 waits: Events, event: EventOut) -> Status { |r, call| {
                     let enqueue = Enqueue::new(queue, n, waits, event);
                     svm::enqueue_free(r, call, enqueue, array(pointers, len), !notify.is_null())
@@ -441,7 +441,7 @@ macro_rules! extension_functions {
                     let enqueue = Enqueue::new(queue, n, waits, event);
                     transfer::write(r, call, enqueue, Part::pointer(to, size), WriteSource::Fill)
                 } }
-            clEnqueueMigrateMemINTEL(queue: ClQueue, pointer: In, size: usize, flags: u64, n: u32, waits: Events,
+            clEnqueueMigrateMemINTEL(queue: ClQueue, pointer: In, size: usize, flags: MigrationFlags, n: u32, waits: Events,
                 event: EventOut) -> Status { |r, call| transfer::touch(r, call, Enqueue::new(queue, n, waits, event), &[]) }
             clEnqueueMemAdviseINTEL(queue: ClQueue, pointer: In, size: usize, advice: u32, n: u32, waits: Events,
                 event: EventOut) -> Status { |r, call| transfer::touch(r, call, Enqueue::new(queue, n, waits, event), &[]) }

@@ -16,6 +16,7 @@ pub mod includes;
 pub mod launch;
 pub mod layout;
 pub mod literal;
+pub mod log;
 pub mod padding;
 pub mod plane;
 pub mod pointers;

@@ -47,6 +47,11 @@ pub enum Meaning {
     Bytes,
     Numbers,
     Handles(HandleKind),
+    /// As many as the last number before them says.
+    Addresses,
+    /// Sign-extended.
+    Signed,
+    MigrationFlags,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -1,0 +1,124 @@
+//! What an object is called.
+
+use std::fmt;
+use std::rc::Rc;
+
+use opencl_sys::{CL_DEVICE_NAME, CL_PLATFORM_NAME};
+use serde::{Serialize, Serializer};
+use trace_format::model::{HandleKind, MemoryKind, Object, ObjectId};
+
+use crate::analysis::image;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Kind {
+    Platform,
+    Device,
+    Context,
+    Queue,
+    Program,
+    Kernel,
+    Buffer,
+    Image,
+    Pipe,
+    Svm,
+    Usm,
+    Sampler,
+    /// Numbered apart from the others.
+    Event,
+    /// One that the trace does not describe.
+    Object,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Platform => "platform",
+            Self::Device => "device",
+            Self::Context => "context",
+            Self::Queue => "queue",
+            Self::Program => "program",
+            Self::Kernel => "kernel",
+            Self::Buffer => "buffer",
+            Self::Image => "image",
+            Self::Pipe => "pipe",
+            Self::Svm => "svm",
+            Self::Usm => "usm",
+            Self::Sampler => "sampler",
+            Self::Event => "event",
+            Self::Object => "object",
+        }
+    }
+
+    pub(super) fn handle(self) -> Option<HandleKind> {
+        Some(match self {
+            Self::Platform => HandleKind::Platform,
+            Self::Device => HandleKind::Device,
+            Self::Context => HandleKind::Context,
+            Self::Queue => HandleKind::Queue,
+            Self::Program => HandleKind::Program,
+            Self::Kernel => HandleKind::Kernel,
+            Self::Buffer | Self::Image | Self::Pipe => HandleKind::Memory,
+            Self::Sampler => HandleKind::Sampler,
+            Self::Event => HandleKind::Event,
+            Self::Svm | Self::Usm | Self::Object => return None,
+        })
+    }
+}
+
+impl Serialize for Kind {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Label {
+    pub kind: Kind,
+    pub id: u64,
+    /// A kernel's, device's or platform's name, an image's shape, or where a sub-buffer lies.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_text")]
+    pub name: Option<Rc<str>>,
+}
+
+fn as_text<S: Serializer>(name: &Option<Rc<str>>, serializer: S) -> Result<S::Ok, S::Error> {
+    name.as_deref().serialize(serializer)
+}
+
+impl Label {
+    pub(super) fn plain(kind: Kind, id: u64) -> Self {
+        Self { kind, id, name: None }
+    }
+
+    /// `None` for what the program has no handle to.
+    pub(super) fn of(id: ObjectId, object: &Object) -> Option<Self> {
+        let (kind, name) = match object {
+            Object::Platform(platform) => (Kind::Platform, Some(platform.properties.text(CL_PLATFORM_NAME))),
+            Object::Device(device) => (Kind::Device, Some(device.properties.text(CL_DEVICE_NAME))),
+            Object::Context(_) => (Kind::Context, None),
+            Object::Queue(_) => (Kind::Queue, None),
+            Object::Program(_) => (Kind::Program, None),
+            Object::Kernel(kernel) => (Kind::Kernel, Some(kernel.name.clone())),
+            Object::Sampler(_) => (Kind::Sampler, None),
+            Object::Memory(memory) => match &memory.kind {
+                MemoryKind::Buffer => {
+                    let place =
+                        memory.within.map(|at| format!("{} bytes at {} of {}", memory.size, at.offset, at.allocation));
+                    (Kind::Buffer, place)
+                }
+                MemoryKind::Image(shape) => (Kind::Image, Some(image::describe(shape))),
+                MemoryKind::Pipe { .. } => (Kind::Pipe, None),
+                MemoryKind::Svm { .. } => (Kind::Svm, None),
+                MemoryKind::Usm { .. } => (Kind::Usm, None),
+            },
+            Object::Recipe(_) | Object::Function(_) => return None,
+        };
+        Some(Self { kind, id: id.0, name: name.map(|name| name.trim().into()) })
+    }
+}
+
+impl fmt::Display for Label {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind.name(), self.id)?;
+        self.name.iter().try_for_each(|name| write!(f, " ({name})"))
+    }
+}
