@@ -450,3 +450,6 @@ macro_rules! extension_functions {
 }
 
 pub(super) use {core_functions, extension_functions};
+
+#[cfg(test)]
+mod meanings;

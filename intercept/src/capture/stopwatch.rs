@@ -80,8 +80,8 @@ impl Stopwatch {
 
     fn times(&self, kernel: ClEvent) -> Option<DeviceTimes> {
         let time = |name| self.driver.profiling_info(kernel, name).value::<u64>().ok();
-        // rusticl 22.3 answers every query with zero.
-        let end = time(CL_PROFILING_COMMAND_END).filter(|&end| end != 0)?;
+        // rusticl 22.3 answers the four queries with 0, 1, 2 and 3.
+        let end = time(CL_PROFILING_COMMAND_END).filter(|&end| end > 3)?;
         let (queued, start) = (time(CL_PROFILING_COMMAND_QUEUED)?, time(CL_PROFILING_COMMAND_START)?);
         Some(DeviceTimes {
             queued: queued.min(start),

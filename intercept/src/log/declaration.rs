@@ -125,7 +125,8 @@ fn meaning(type_name: &str) -> Meaning {
             _ => return None,
         })
     };
-    match type_name {
+    // `stringify!` promises nothing about spaces.
+    match type_name.replace(char::is_whitespace, "").as_str() {
         "()" => Meaning::Nothing,
         "u32" | "u64" | "usize" => Meaning::Number,
         "i32" => Meaning::Signed,
@@ -143,9 +144,9 @@ fn meaning(type_name: &str) -> Meaning {
         "Triple" => Meaning::Triple,
         "Properties" => Meaning::Properties,
         "ByValue" => Meaning::Bytes,
-        "*const usize" => Meaning::Numbers,
-        "Addresses" | "*const In" => Meaning::Addresses,
-        other => match other.strip_prefix("*const ") {
+        "*constusize" => Meaning::Numbers,
+        "Addresses" | "*constIn" => Meaning::Addresses,
+        other => match other.strip_prefix("*const") {
             Some(item) => kind(item).map_or(Meaning::Address, Meaning::Handles),
             None => kind(other).map_or(Meaning::Address, Meaning::Handle),
         },
