@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::analysis::verdict::{Tally, Verdict};
-use crate::commands::{bench, devices, diff, dump, explain, export, list, record, replay, show};
+use crate::commands::{bench, calls, devices, diff, dump, explain, export, list, record, replay, show, stats};
 use crate::input::Input;
 use crate::usage;
 use crate::views::{self, terminal};
@@ -46,10 +46,14 @@ enum Command {
     Diff(diff::Options),
     /// Find out by experiment why a dispatch differs, varies or dies
     Explain(explain::Options),
-    /// Write dispatches as a small trace, or as a standalone C or Python program
+    /// Write dispatches as a small trace, a standalone C or Python program, or a timeline
     Export(export::Options),
     /// Time dispatches from their recorded inputs, across devices, sources, options and work-group sizes
     Bench(Box<bench::Options>),
+    /// Print the program's OpenCL calls, with build logs and the driver's messages
+    Calls(calls::Options),
+    /// Sum up where time and memory went: kernels, calls, transfers, builds and the trace itself
+    Stats(stats::Options),
     /// Show every platform and device property, of this machine or of a trace
     Devices(devices::Options),
     /// Replay dispatches; the same as giving no command
@@ -107,6 +111,16 @@ fn run(command: Command) -> Result<ExitCode> {
         }),
         Command::Export(options) => {
             Input::read(&options.trace, |input| views::export::print(&export::run(input, &options)?)).map(success)
+        }
+        Command::Calls(options) => Input::read(&options.trace, |input| {
+            let mut output = terminal::Output::stdout();
+            let print = if options.json { views::calls::json } else { views::calls::text };
+            calls::run(input, &options, |entry| Ok(print(&mut output, entry)?))?;
+            Ok(output.flush()?)
+        })
+        .map(success),
+        Command::Stats(options) => {
+            Input::read(&options.trace, |input| Ok(views::stats::print(&stats::run(input)?, &options)?)).map(success)
         }
         Command::Devices(options) => devices::run(&options, |all| views::devices::print(all, &options)).map(success),
         Command::Replay(options) => Input::read(&options.trace, |input| {

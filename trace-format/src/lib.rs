@@ -3,6 +3,7 @@
 
 mod block;
 mod bulk;
+mod census;
 mod chunks;
 mod codec;
 mod contents;
@@ -20,6 +21,7 @@ mod space;
 mod staging;
 mod writer;
 
+pub use census::Census;
 pub use chunks::Keep;
 pub use codec::{decode, encode};
 pub use contents::{CHUNK_SIZE, Contents, Hash};

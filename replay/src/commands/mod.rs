@@ -1,6 +1,7 @@
 //! One module for each command: its options, and the value that it computes.
 
 pub mod bench;
+pub mod calls;
 pub mod devices;
 pub mod diff;
 pub mod dump;
@@ -10,3 +11,4 @@ pub mod list;
 pub mod record;
 pub mod replay;
 pub mod show;
+pub mod stats;

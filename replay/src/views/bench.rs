@@ -9,6 +9,7 @@ use trace_format::model::DispatchId;
 use super::replay::Outcome;
 use super::replay::evidence::{self, Depth};
 use super::replay::table::{letter, print_aligned};
+use super::terminal::duration;
 use super::terminal::{Output, counted};
 use crate::analysis::timing::Timing;
 use crate::analysis::variation::{LocalSize, Shape};
@@ -170,10 +171,6 @@ fn cells(contest: &Contest, trial: &Trial) -> Vec<String> {
         ]
     });
     figures.into_iter().chain([outcome(trial)]).collect()
-}
-
-fn duration(nanoseconds: u64) -> String {
-    format!("{:.2?}", std::time::Duration::from_nanos(nanoseconds))
 }
 
 /// What sets it apart from the recording.

@@ -33,6 +33,10 @@ pub fn counted(count: u64, one: &str, several: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { several })
 }
 
+pub fn duration(nanoseconds: u64) -> String {
+    format!("{:.2?}", Duration::from_nanos(nanoseconds))
+}
+
 /// One line on standard error.
 pub fn notice(message: impl Display) {
     let _ = BARS.suspend(|| writeln!(io::stderr(), "clreplay: {}", safe(&message.to_string())));

@@ -5,6 +5,7 @@ mod diff;
 mod floor;
 mod recording;
 mod replay;
+mod reports;
 mod rig;
 mod table;
 mod workload;
@@ -68,6 +69,7 @@ fn main() -> ExitCode {
         forwarding: Table::new("Forwarding", recording::FORWARDING_COLUMNS),
         replay: Table::new("Replay", replay::COLUMNS),
         diff: Table::new("Diff", diff::COLUMNS),
+        reports: Table::new("Calls, stats and check", reports::COLUMNS),
     };
     let mut status = ExitCode::SUCCESS;
     for workload in if options.workloads.is_empty() { Workload::usual() } else { options.workloads.clone() } {
@@ -79,7 +81,7 @@ fn main() -> ExitCode {
         }
     }
     print!("{}{}{}{}", tables.recording, tables.peer, tables.forwarding, tables.replay);
-    print!("{}", tables.diff);
+    print!("{}{}", tables.diff, tables.reports);
     if options.workloads.is_empty() {
         print!("{}", comparison::table(&rig));
     }
@@ -92,6 +94,7 @@ struct Tables {
     forwarding: Table,
     replay: Table,
     diff: Table,
+    reports: Table,
 }
 
 fn measure(rig: &Rig, workload: Workload, options: &Options, tables: &mut Tables) {
@@ -103,6 +106,7 @@ fn measure(rig: &Rig, workload: Workload, options: &Options, tables: &mut Tables
     }
     let alone = recording::add_rows(rig, &sample, &mut tables.recording, &mut tables.peer);
     tables.diff.add(diff::row(rig, &sample));
+    tables.reports.add(reports::row(rig, &sample));
     if !options.no_replay {
         tables.replay.add(replay::row(rig, &sample, alone));
     }

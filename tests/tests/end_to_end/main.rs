@@ -23,6 +23,7 @@ mod objects;
 mod ordering;
 mod pointers;
 mod processes;
+mod profiling;
 mod recipes;
 mod recording;
 mod replaying;

@@ -52,6 +52,15 @@ impl Decoded<'_> {
         found
     }
 
+    /// The program that it builds, compiles or links.
+    pub fn built(&self) -> Option<Label> {
+        match self.name() {
+            "clBuildProgram" | "clCompileProgram" => self.objects().into_iter().find(|it| it.kind == Kind::Program),
+            "clLinkProgram" => self.made(),
+            _ => None,
+        }
+    }
+
     /// The options of a build, or the name of a kernel or function.
     pub fn text(&self) -> Option<String> {
         self.values().find_map(|(_, value)| if let Shown::Text(text) = value { Some(text.into_owned()) } else { None })

@@ -30,6 +30,23 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// Those that calls can name.
+    pub const ALL: [Self; 13] = [
+        Self::Platform,
+        Self::Device,
+        Self::Context,
+        Self::Queue,
+        Self::Program,
+        Self::Kernel,
+        Self::Buffer,
+        Self::Image,
+        Self::Pipe,
+        Self::Svm,
+        Self::Usm,
+        Self::Sampler,
+        Self::Event,
+    ];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Platform => "platform",

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use rustc_hash::FxHashMap;
 use trace_format::model::{
-    Call, Fact, FunctionNumber, HandleKind, Meaning, MemoryKind, Object, ObjectId, Record, Signature, Value,
+    Call, DispatchId, Fact, FunctionNumber, HandleKind, Meaning, MemoryKind, Object, ObjectId, Record, Signature, Value,
 };
 use trace_format::{Result, Trace};
 
@@ -82,12 +82,23 @@ pub struct Log<'t> {
     /// What the latest call released, by handle.
     released: Vec<(u64, ObjectId)>,
     events: Events,
+    next_dispatch: DispatchId,
 }
 
 impl<'t> Log<'t> {
     pub fn new(trace: &'t Trace) -> Result<Self> {
         let (functions, objects, handles, pointers, releasing, released, events) = Default::default();
-        let mut log = Self { trace, functions, objects, handles, pointers, releasing, released, events };
+        let mut log = Self {
+            trace,
+            functions,
+            objects,
+            handles,
+            pointers,
+            releasing,
+            released,
+            events,
+            next_dispatch: DispatchId(0),
+        };
         for record in opening(trace)?.iter().filter(|record| matches!(record, Record::Created(..) | Record::Handle(..)))
         {
             log.note(record);
@@ -115,6 +126,9 @@ impl<'t> Log<'t> {
             }
             Record::Signature(signature) => {
                 self.functions.insert(signature.number, Function::new(signature.clone()));
+            }
+            Record::Dispatch(dispatch) => {
+                self.next_dispatch = self.next_dispatch.max(DispatchId(dispatch.id.0.saturating_add(1)))
             }
             Record::Call(call) => self.called(call),
             _ => {}
@@ -160,6 +174,11 @@ impl<'t> Log<'t> {
     pub fn signature(&self, number: FunctionNumber) -> Result<&Signature> {
         let function = self.functions.get(&number);
         function.map(|function| &function.signature).ok_or_else(|| damaged(format!("it lacks function {}", number.0)))
+    }
+
+    /// The number after those of all launches so far.
+    pub fn next_dispatch(&self) -> DispatchId {
+        self.next_dispatch
     }
 
     pub fn label(&self, id: ObjectId) -> Label {

@@ -1,5 +1,6 @@
 //! `clreplay export`: some dispatches, in a form to hand to someone else.
 
+mod perfetto;
 mod program;
 mod trace;
 
@@ -45,6 +46,8 @@ enum Format {
     C,
     /// The same in Python, with PyOpenCL and NumPy
     Python,
+    /// A timeline of threads and queues, for Perfetto or chrome://tracing
+    Perfetto,
 }
 
 pub struct Exported {
@@ -66,6 +69,7 @@ pub fn run(input: &Input, options: &Options) -> Result<Exported> {
         }
         Format::C => program::write(input, options, &C),
         Format::Python => program::write(input, options, &PYTHON),
+        Format::Perfetto => perfetto::write(input, options),
     }
 }
 
