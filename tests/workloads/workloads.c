@@ -190,9 +190,11 @@ static void sparse(void) {
     cl_kernel k = kernel("kernel void scatter(global uint *a, uint step) {"
                          " uint i = get_global_id(0); a[i * 4096 + (i + step) * 977 % 4096] += i + step + 1; }", "scatter", "");
     cl_mem a = buffer_of(calloc(n, 4), n * 4);
+    uint32_t *keys = random_words(1, 1);
     ARG(k, 0, a);
     for (cl_uint step = 0; step < 50 * scale; step++) {
-        ARG(k, 1, step);
+        cl_uint key = step + *keys % 4096;
+        ARG(k, 1, key);
         launch(k, n / 4096);
     }
     report(a, n);

@@ -10,7 +10,18 @@ pub(crate) const LARGEST_RECORD: usize = 64 << 20;
 
 /// Appends the encoding of `value` to `out`.
 pub fn encode(value: &impl Serialize, out: &mut Vec<u8>) {
-    bincode::serde::encode_into_std_write(value, out, config::standard()).expect("a Vec takes any write");
+    bincode::serde::encode_into_writer(value, Appender(out), config::standard()).expect("a Vec takes any write");
+}
+
+/// Through `io::Write`, each byte of a record would cost a call to `memcpy`.
+struct Appender<'a>(&'a mut Vec<u8>);
+
+impl bincode::enc::write::Writer for Appender<'_> {
+    #[inline(always)]
+    fn write(&mut self, bytes: &[u8]) -> std::result::Result<(), bincode::error::EncodeError> {
+        self.0.extend_from_slice(bytes);
+        Ok(())
+    }
 }
 
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {

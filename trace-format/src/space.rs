@@ -71,7 +71,10 @@ impl Space {
         for start in (0..len).step_by(zeros.len()) {
             self.file()?.write_all_at(&zeros[..zeros.len().min(len - start)], offset + start as u64)?;
         }
-        Ok((offset, MmapOptions::new().offset(offset).len(len).map_raw(self.file()?)?))
+        let map = MmapOptions::new().offset(offset).len(len).map_raw(self.file()?)?;
+        // All its pages will be written, and a fault for each costs more.
+        let _ = map.advise(Advice::PopulateWrite);
+        Ok((offset, map))
     }
 }
 

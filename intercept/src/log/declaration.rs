@@ -81,9 +81,9 @@ impl Declaration {
     ///
     /// # Safety
     /// `words` are the arguments of a call to this function, which has just returned.
-    pub unsafe fn values(&self, words: &[u64], accepted: bool) -> SmallVec<[Value; 4]> {
+    pub unsafe fn values(&self, words: &[u64], accepted: bool, values: &mut Vec<Value>) {
         let mut count = 0;
-        let value = |(&word, meaning): (&u64, &Meaning)| {
+        for (&word, meaning) in words.iter().zip(self.meanings()) {
             let (list, len) = (word as *const u64, Value::MOST_ITEMS.min(count as usize));
             // SAFETY: the driver has read as much, by OpenCL's rules for this function.
             unsafe {
@@ -91,22 +91,20 @@ impl Declaration {
                 let bytes =
                     |bytes: &[u8]| Value::Bytes(SmallVec::from_slice(&bytes[..bytes.len().min(Value::MOST_ITEMS)]));
                 match meaning {
-                    Meaning::Number => {
-                        count = word;
-                        Value::Word(word)
-                    }
-                    Meaning::Text if word != 0 => bytes(text(list.cast())),
-                    _ if word == 0 || !accepted => Value::Word(word),
-                    Meaning::Bytes => bytes(array(list.cast(), len)),
-                    Meaning::Numbers | Meaning::Handles(_) | Meaning::Addresses => items(len),
-                    Meaning::Triple => items(3),
-                    Meaning::NewEvent => items(1),
-                    Meaning::Properties => items(property_list(list).len().min(Value::MOST_ITEMS)),
-                    _ => Value::Word(word),
+                    Meaning::Text if word != 0 => values.push(bytes(text(list.cast()))),
+                    _ if word == 0 || !accepted => values.push(Value::Word(word)),
+                    Meaning::Bytes => values.push(bytes(array(list.cast(), len))),
+                    Meaning::Numbers | Meaning::Handles(_) | Meaning::Addresses => values.push(items(len)),
+                    Meaning::Triple => values.push(items(3)),
+                    Meaning::NewEvent => values.push(items(1)),
+                    Meaning::Properties => values.push(items(property_list(list).len().min(Value::MOST_ITEMS))),
+                    _ => values.push(Value::Word(word)),
                 }
             }
-        };
-        words.iter().zip(self.meanings()).map(value).collect()
+            if *meaning == Meaning::Number {
+                count = word;
+            }
+        }
     }
 }
 

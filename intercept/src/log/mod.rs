@@ -24,7 +24,11 @@ const FUNCTIONS: usize = 256;
 /// Set too until the settings are read, which happens at the first context.
 static WANTS_ALL: AtomicBool = AtomicBool::new(true);
 
-thread_local!(static LAUNCHED: Cell<Option<DispatchId>> = const { Cell::new(None) });
+thread_local! {
+    static LAUNCHED: Cell<Option<DispatchId>> = const { Cell::new(None) };
+    /// Room that each call uses again.
+    static ARGUMENTS: Cell<Vec<model::Value>> = const { Cell::new(Vec::new()) };
+}
 
 #[inline(always)]
 pub fn wants_all() -> bool {
@@ -89,19 +93,26 @@ impl Log {
 pub unsafe fn call(function: &'static Declaration, start: Option<u64>, words: &[u64], result: u64, status: Status) {
     Recorder::guarded(|| {
         let end = now();
+        let mut arguments = ARGUMENTS.try_with(Cell::take).unwrap_or_default();
+        // SAFETY: by the contract above.
+        unsafe { function.values(words, status == CL_SUCCESS, &mut arguments) };
         let call = model::Call {
             function: function.number,
             thread: thread_number(),
             start: start.unwrap_or(end),
             duration: start.map(|start| end - start),
-            // SAFETY: by the contract above.
-            arguments: unsafe { function.values(words, status == CL_SUCCESS) },
+            arguments,
             result,
             status,
             dispatch: function.launches.then(|| LAUNCHED.take()).flatten(),
         };
         if let Some(recorder) = Recorder::current() {
-            recorder.log.write(recorder, function, &Record::Call(call));
+            let record = Record::Call(call);
+            recorder.log.write(recorder, function, &record);
+            if let Record::Call(model::Call { mut arguments, .. }) = record {
+                arguments.clear();
+                let _ = ARGUMENTS.try_with(|kept| kept.set(arguments));
+            }
         } else if let Some(early) = Recorder::early_calls().filter(|_| !crate::abi::is_probing()) {
             let mut early = early.0.lock();
             if early.len() < MOST_EARLY_CALLS {

@@ -88,7 +88,7 @@ pub struct Call {
     pub start: u64,
     /// With the layer's own work. `None` for a call that is logged only because it failed.
     pub duration: Option<u64>,
-    pub arguments: SmallVec<[Value; 4]>,
+    pub arguments: Vec<Value>,
     pub result: u64,
     /// The error code, whichever way it was given; 0 for a function that has none.
     pub status: i32,

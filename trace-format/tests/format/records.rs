@@ -137,7 +137,7 @@ fn call() -> impl Strategy<Value = Call> {
         thread: any::<u32>(),
         start: number(),
         duration: proptest::option::of(number()),
-        arguments: few(value).prop_map_into(),
+        arguments: few(value),
         result: number(),
         status: any::<i32>(),
         dispatch: proptest::option::of(number().prop_map(DispatchId)),
