@@ -35,6 +35,7 @@ pub struct Device {
     position: usize,
 }
 
+#[allow(clippy::large_enum_variant, reason = "nearly every answer is a judgement")]
 pub enum Answer {
     /// With the outputs, if it ran to its end.
     Judged(Judgement, Option<Outputs>),

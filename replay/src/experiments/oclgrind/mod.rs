@@ -148,9 +148,9 @@ pub fn run(lab: &mut Lab) -> Result<Simulation> {
 
     let groups = simulator.sample.fit(pass.groups.min(simulator.first_groups() * 4));
     let mut values = simulator.pass(lab, groups, &["OCLGRIND_UNINITIALIZED"], "")?;
-    // Garbage that only moves through local memory is harmless, as when one lane of a vector is set.
+    // Garbage that only moves through local or private memory is harmless, as when one lane of a vector is set.
     values.warnings.retain(|warning| match warning.kind {
-        Kind::Uninitialized => !warning.headline.contains("written to local"),
+        Kind::Uninitialized => !warning.headline.contains("written to") || warning.headline.contains("global"),
         kind => kind == Kind::Fatal,
     });
     simulator.report(lab, VALUES, &values, &mut found);

@@ -83,7 +83,7 @@ fn rank(counts: Triple, suspects: &[Triple]) -> Vec<Triple> {
     let corners = (0..8).map(|corner| std::array::from_fn(|axis| last[axis] * (corner >> axis & 1)));
     let ends = suspects.iter().copied().take(1).chain([last, [0; 3]]);
     // With its bits reversed, a count halves the gaps that are left.
-    let spread = (0..MOST_GROUPS).map(|step| unravel((u128::from(step.reverse_bits()) * total >> 64) as u64, counts));
+    let spread = (0..MOST_GROUPS).map(|step| unravel(((u128::from(step.reverse_bits()) * total) >> 64) as u64, counts));
     let with_neighbours = |group: Triple| {
         let beside = move |axis: usize| {
             let mut other = group;
