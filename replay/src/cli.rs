@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::analysis::verdict::{Tally, Verdict};
-use crate::commands::{bench, calls, devices, diff, dump, explain, export, list, record, replay, show, stats};
+use crate::commands::{bench, calls, check, devices, diff, dump, explain, export, list, record, replay, show, stats};
 use crate::input::Input;
 use crate::usage;
 use crate::views::{self, terminal};
@@ -44,6 +44,8 @@ enum Command {
     Dump(dump::Options),
     /// Find where two recorded runs part, and whether it is a kernel or its inputs
     Diff(diff::Options),
+    /// Say whether a trace is sound and what went wrong in the run: first NaN, stray writes, failures, leaks
+    Check(check::Options),
     /// Find out by experiment why a dispatch differs, varies or dies
     Explain(explain::Options),
     /// Write dispatches as a small trace, a standalone C or Python program, or a timeline
@@ -93,7 +95,7 @@ fn run(command: Command) -> Result<ExitCode> {
         }
         Command::Show(options) => Input::read(&options.trace, |input| match (options.source, options.json) {
             (true, false) => views::show::print_sources(&show::sources(input, &options)?),
-            (_, json) => views::show::print(show::run(input, &options)?, json),
+            (_, json) => show::run(input, &options, |all| views::show::print(all, json)),
         })
         .map(success),
         Command::Dump(options) => Input::read(&options.trace, |input| {
@@ -104,6 +106,14 @@ fn run(command: Command) -> Result<ExitCode> {
             // As text, or a fault of the second trace would be laid to the first.
             Input::read(&options.second, |b| compare_runs([a, b], &options)).map_err(|error| anyhow!("{error:#}"))
         }),
+        Command::Check(options) => {
+            let checked = check::run(&options)?;
+            match views::check::print(&checked, options.json) {
+                // The status still has to say whether there is an error.
+                Err(error) if !is_closed_pipe(&error) => Err(error),
+                _ => Ok(checked.exit_status().into()),
+            }
+        }
         Command::Explain(options) => Input::read(&options.trace, |input| {
             let summary = explain::run(input, &options, |found| views::explain::print(found, &options))?;
             views::explain::finish(&summary, &options)?;

@@ -113,6 +113,16 @@ pub(crate) struct Table {
     checksum: u64,
 }
 
+impl Table {
+    fn entries<'a>(&self, file: &'a [u8], sound: &OnceLock<bool>) -> Result<&'a [Entry]> {
+        let bytes = bytes_at(file, self.offset, self.len).unwrap_or_default();
+        if !sound.get_or_init(|| block::checksum(0, bytes) == self.checksum) {
+            return Err(damaged(format!("the index at byte {} fails its checksum", self.offset)));
+        }
+        bytemuck::try_cast_slice(bytes).map_err(damaged)
+    }
+}
+
 pub(crate) struct Index {
     /// By class, oldest first, each with whether its checksum holds: that is left until a lookup needs it.
     tables: [Vec<(Table, OnceLock<bool>)>; CLASSES.len()],
@@ -161,16 +171,23 @@ impl Index {
         };
         for (table, sound) in &self.tables[class as usize] {
             if table.first <= *range.end() && *range.start() <= table.last {
-                let bytes = bytes_at(file, table.offset, table.len).unwrap_or_default();
-                if !sound.get_or_init(|| block::checksum(0, bytes) == table.checksum) {
-                    return Err(damaged(format!("the index at byte {} fails its checksum", table.offset)));
-                }
-                search(bytemuck::try_cast_slice(bytes).map_err(damaged)?);
+                search(table.entries(file, sound)?);
             }
         }
         search(&self.scanned.0[class as usize]);
         found.sort_by_key(|&(key, _)| key);
         Ok(found)
+    }
+
+    /// Visits every key with its record's offset, in no order.
+    pub fn for_each(&self, file: &[u8], mut visit: impl FnMut(Key, u64)) -> Result<()> {
+        for class in CLASSES {
+            let tables = self.tables[class as usize].iter().map(|(table, sound)| table.entries(file, sound));
+            for entries in tables.chain([Ok(&self.scanned.0[class as usize][..])]) {
+                entries?.iter().for_each(|entry| visit(Key(class, key_of(entry)), u64::from_le_bytes(entry[1])));
+            }
+        }
+        Ok(())
     }
 
     pub fn count(&self, class: Class) -> u64 {
@@ -188,7 +205,7 @@ impl Index {
 }
 
 /// Every checkpoint's tables, newest first. `latest` is 0, where no block lies, if there is none.
-fn checkpoints(file: &[u8], latest: u64) -> Option<Vec<Table>> {
+pub(crate) fn checkpoints(file: &[u8], latest: u64) -> Option<Vec<Table>> {
     let mut tables = Vec::new();
     let mut next = Some(latest);
     while let Some(offset) = next {

@@ -9,6 +9,7 @@ mod codec;
 mod contents;
 mod error;
 mod index;
+mod integrity;
 mod journal;
 pub mod model;
 pub mod opencl;

@@ -4,7 +4,7 @@ use std::ops::{Range, RangeInclusive};
 use std::path::Path;
 use std::sync::Arc;
 
-use memmap2::Mmap;
+use memmap2::{Mmap, UncheckedAdvice};
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
 
@@ -13,7 +13,7 @@ use crate::codec::decode;
 use crate::contents::Contents;
 use crate::error::{Error, Result, damaged};
 use crate::index::{Class, Index};
-use crate::model::{Dispatch, DispatchId, Fact, Id, ObjectKind, Record};
+use crate::model::{Dispatch, DispatchId, Fact, Id, ObjectId, ObjectKind, Record};
 
 /// Bounds the memory of a pass over a trace that makes objects throughout.
 const CACHED_OBJECTS: usize = 1 << 14;
@@ -29,7 +29,7 @@ pub enum Ending {
 /// An open trace. Records and contents are read, and checked, when they are asked for.
 pub struct Trace {
     pub(crate) file: Mmap,
-    index: Index,
+    pub(crate) index: Index,
     ending: Ending,
     facts: Vec<Fact>,
     objects: RwLock<FxHashMap<u64, Arc<dyn std::any::Any + Send + Sync>>>,
@@ -79,11 +79,11 @@ impl Trace {
 
     /// Every record, in the order written.
     pub fn records(&self) -> impl Iterator<Item = Result<Record>> {
-        self.payloads().map(|payload| decode(payload?))
+        self.payloads(FILE_HEADER).map(|payload| decode(payload?))
     }
 
-    pub(crate) fn payloads(&self) -> impl Iterator<Item = Result<&[u8]>> {
-        let mut next = Some(FILE_HEADER);
+    pub(crate) fn payloads(&self, from: u64) -> impl Iterator<Item = Result<&[u8]>> {
+        let mut next = Some(from);
         std::iter::from_fn(move || {
             loop {
                 let offset = next.take()?;
@@ -99,6 +99,18 @@ impl Trace {
                 }
             }
         })
+    }
+
+    /// For a long pass, which would otherwise hold the whole file as resident memory.
+    pub fn give_back_pages(&self) {
+        // SAFETY: the mapping is shared and read-only, so its pages come back from the file as they were.
+        // If this fails, they stay resident, which is harmless.
+        let _ = unsafe { self.file.unchecked_advise(UncheckedAdvice::DontNeed) };
+    }
+
+    /// Whether commands with no order among them ever used this object.
+    pub fn is_unordered(&self, object: ObjectId) -> Result<bool> {
+        Ok(!self.index.find(&self.file, Class::Unordered, object.0..=object.0)?.is_empty())
     }
 
     fn record_at(&self, offset: u64) -> Result<Record> {
@@ -205,6 +217,6 @@ impl Trace {
     }
 }
 
-fn unsound_block(offset: u64) -> Error {
+pub(crate) fn unsound_block(offset: u64) -> Error {
     damaged(format!("the record at byte {offset} fails its checksum"))
 }

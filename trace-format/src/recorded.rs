@@ -182,7 +182,7 @@ impl Trace {
         let Some(regions) = staging::recover(&self.file, offset, dispatch.id, phase, lens) else { return Ok(None) };
         let mut unordered = Vec::new();
         for object in dispatch.shared_objects() {
-            if !self.indexed(Class::Unordered, object.0..=object.0)?.is_empty() {
+            if self.is_unordered(object)? {
                 unordered.push(object);
             }
         }

@@ -1,11 +1,10 @@
 //! Reading a whole run from its start to its end.
 
-use memmap2::UncheckedAdvice;
-
-use crate::block::framed_len;
+use crate::block::{FILE_HEADER, framed_len};
 use crate::codec::decode;
 use crate::contents::Contents;
 use crate::error::Result;
+use crate::index::Class;
 use crate::model::{Dispatch, DispatchId, Record, Write};
 use crate::reader::{Ending, Trace};
 use crate::recorded::Recorded;
@@ -49,16 +48,10 @@ impl<'t> Sequence<'t> {
 }
 
 impl Trace {
-    fn give_back_pages(&self) {
-        // SAFETY: the mapping is shared and read-only, so its pages come back from the file as they were.
-        // If this fails, they stay resident, which is harmless.
-        let _ = unsafe { self.file.unchecked_advise(UncheckedAdvice::DontNeed) };
-    }
-
     /// Every record as far as [`Trace::ending`], with the bytes that it takes in the file.
     pub fn journal(&self) -> impl Iterator<Item = Result<(Record, u64)>> {
         let is_damaged = matches!(self.ending(), Ending::Damaged { .. });
-        let sized = self.payloads().zip(1u64..).map(|(payload, count)| {
+        let sized = self.payloads(FILE_HEADER).zip(1u64..).map(|(payload, count)| {
             if count.is_multiple_of(RESIDENT_RECORDS) {
                 self.give_back_pages();
             }
@@ -70,9 +63,32 @@ impl Trace {
 
     /// The dispatches and the other writes, in the order that they were enqueued, as far as [`Trace::ending`].
     pub fn steps(&self) -> impl Iterator<Item = Result<Step>> {
+        self.steps_of(self.records())
+    }
+
+    /// Those of [`Trace::steps`] from the dispatch `first`, or from the start, to just before the dispatch `end`.
+    /// `None` if there are more than `most` records in between.
+    pub fn steps_between(&self, first: Option<DispatchId>, end: DispatchId, most: usize) -> Result<Option<Vec<Step>>> {
+        let start = match first {
+            Some(first) => {
+                self.index.find(&self.file, Class::Dispatch, first.0..=end.0)?.iter().map(|&(_, at)| at).min()
+            }
+            None => None,
+        };
+        let mut count = 0;
+        let records =
+            self.payloads(start.unwrap_or(FILE_HEADER)).map(|payload| decode(payload?)).take_while(|record| {
+                count += 1;
+                count <= most && !matches!(record, Ok(Record::Dispatch(dispatch)) if dispatch.id == end)
+            });
+        let steps = self.steps_of(records).collect::<Result<_>>()?;
+        Ok((count <= most).then_some(steps))
+    }
+
+    fn steps_of(&self, records: impl Iterator<Item = Result<Record>>) -> impl Iterator<Item = Result<Step>> {
         let mut sequence = Sequence::new(self);
         let is_damaged = matches!(self.ending(), Ending::Damaged { .. });
-        self.records().take_while(move |record| record.is_ok() || !is_damaged).filter_map(move |record| match record {
+        records.take_while(move |record| record.is_ok() || !is_damaged).filter_map(move |record| match record {
             Ok(Record::Dispatch(dispatch)) => Some(sequence.recorded(dispatch).map(Step::Dispatch)),
             Ok(Record::Write(write)) => Some(Ok(Step::Write(write))),
             Ok(_) => None,

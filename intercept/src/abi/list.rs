@@ -291,7 +291,7 @@ macro_rules! core_functions {
                 } }
             clEnqueueMigrateMemObjects(queue: ClQueue, len: u32, memory: *const ClMem, flags: MigrationFlags, n: u32, waits: Events,
                 event: EventOut) -> Status
-                { |r, call| transfer::touch(r, call, Enqueue::new(queue, n, waits, event), array(memory, len)) }
+                { |r, call| transfer::migrate(r, call, Enqueue::new(queue, n, waits, event), array(memory, len), flags) }
 
             // Image transfers
             clEnqueueReadImage(queue: ClQueue, image: ClMem, blocking: Truth, origin: Triple, region: Triple, row: usize,

@@ -8,7 +8,7 @@ use opencl_sys::CL_SUCCESS;
 use smallvec::SmallVec;
 use trace_format::model::{
     Capture, Dispatch, DispatchId, ExecInfo, Hidden, NdRange, ObjectId, Outcome, Phase, Plan, Record, StandIn, Target,
-    Timing,
+    Timing, Unseen,
 };
 
 use super::arena::{self, Area, Inputs};
@@ -89,6 +89,12 @@ pub fn launch(
     let start = log::now();
     if recorder.sink.is_stopped() {
         return call.forward();
+    }
+    if crate::abi::may_miss_commands() {
+        recorder.sink.may_miss(Unseen::Writes);
+    }
+    if crate::abi::may_miss_objects() {
+        recorder.sink.may_miss(Unseen::Objects);
     }
     let (Some(queue), Some(kernel)) =
         (recorder.objects.queues.get(enqueue.queue), recorder.objects.kernels.get(kernel))

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use opencl_sys::{CL_MAP_WRITE, CL_MAP_WRITE_INVALIDATE_REGION, CL_SUCCESS};
-use trace_format::model::{MemoryKind, Read, Record, Span, Write, WriteSource};
+use opencl_sys::{CL_MAP_WRITE, CL_MAP_WRITE_INVALIDATE_REGION, CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, CL_SUCCESS};
+use trace_format::model::{MemoryKind, Read, Record, Span, Unseen, Write, WriteSource};
 
 use super::timeline::{Kind, Use, Uses};
 use crate::abi::Call;
@@ -157,6 +157,13 @@ pub fn touch(recorder: &Recorder, call: &Call<Status>, enqueue: Enqueue, objects
     let whole = |memory: Arc<Memory>| Use { resource: memory.allocation.resource.clone(), range: memory.range() };
     let uses = objects.iter().filter_map(|&handle| recorder.objects.memory.get(handle)).map(whole).collect();
     run(recorder, &queue, enqueue, uses, || call.forward(), |_| ())
+}
+
+pub fn migrate(recorder: &Recorder, call: &Call<Status>, enqueue: Enqueue, objects: &[ClMem], flags: u64) -> Status {
+    if flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED != 0 {
+        recorder.sink.may_miss(Unseen::Writes);
+    }
+    touch(recorder, call, enqueue, objects)
 }
 
 /// A command that runs the app's own code, which may wait for anything.

@@ -6,15 +6,15 @@ use std::fmt::Display;
 use std::fs::OpenOptions;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Once, OnceLock};
 use std::time::SystemTime;
 
 use bytesize::ByteSize;
 use parking_lot::Mutex;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use rustc_hash::FxHashSet;
-use trace_format::model::{DispatchId, Fact, Id, ObjectId, ObjectKind, Phase, Process, Record};
+use trace_format::model::{DispatchId, Fact, Id, ObjectId, ObjectKind, Phase, Process, Record, Unseen};
 use trace_format::settings::{MAX_SIZE, REPORT_VARIABLE, Settings};
 use trace_format::{CHUNK_SIZE, Contents, Hash, Keep, Slot, Writer};
 
@@ -34,6 +34,8 @@ pub struct Sink {
     stopped: AtomicBool,
     over_budget: AtomicBool,
     gaps: Mutex<FxHashSet<String>>,
+    /// One for each kind of `Unseen`.
+    unseen: [Once; 2],
     threads: OnceLock<Option<ThreadPool>>,
 }
 
@@ -46,7 +48,19 @@ impl Sink {
         report(&path);
         let budget = settings.max_size.unwrap_or(DEFAULT_BUDGET.min(room / 2));
         let (next_object, stopped, over_budget, gaps, threads) = Default::default();
-        let sink = Self { writer, path, keep: settings.keep, budget, next_object, stopped, over_budget, gaps, threads };
+        let unseen = [const { Once::new() }; 2];
+        let sink = Self {
+            writer,
+            path,
+            keep: settings.keep,
+            budget,
+            next_object,
+            stopped,
+            over_budget,
+            gaps,
+            unseen,
+            threads,
+        };
         sink.append(&Record::Fact(Fact::Process(Process {
             pid: std::process::id(),
             command: std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect(),
@@ -100,6 +114,11 @@ impl Sink {
             os::tell(&message);
             self.append(&Record::Fact(Fact::Gap(message)));
         }
+    }
+
+    /// Tells the trace's reader, once, not to draw conclusions from the lack of a record.
+    pub fn may_miss(&self, what: Unseen) {
+        self.unseen[what as usize].call_once(|| self.append(&Record::Fact(Fact::Unseen(what))));
     }
 
     /// Stores a source, header or binary, whatever is kept of memory.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use opencl_sys::*;
-use trace_format::model::{Arg, Dispatch, Function, Image, Location, Memory, MemoryKind, Parameter, Span};
+use trace_format::model::{Arg, Dispatch, Function, Id, Image, Location, Memory, MemoryKind, Parameter, Span};
 use trace_format::{Contents, Error, Trace};
 
 use super::element::ElementType;
@@ -126,6 +126,28 @@ impl Argument {
         let (memory, location) = (self.memory.as_ref()?, self.location?);
         let skipped = if let Arg::Svm(_) | Arg::Usm(_) = self.arg { location.offset } else { 0 };
         Some(memory.size.saturating_sub(skipped))
+    }
+
+    /// The allocation that it lies in, and where.
+    pub fn bytes(&self) -> Option<(Id<Memory>, Range<u64>)> {
+        let Location { allocation, offset } = self.location?;
+        Some((allocation, offset..offset.saturating_add(self.size()?)))
+    }
+
+    /// Whether its declaration or its memory's flags forbid the kernel to read it.
+    pub fn is_write_only(&self) -> bool {
+        self.memory.as_ref().is_some_and(|memory| memory.flags & CL_MEM_WRITE_ONLY != 0)
+            || self.parameter().is_some_and(|parameter| parameter.access_qualifier == CL_KERNEL_ARG_ACCESS_WRITE_ONLY)
+    }
+
+    /// What forbids the kernel to write it, if anything does.
+    pub fn read_only_by(&self) -> Option<&'static str> {
+        let declared = self.parameter().and_then(|parameter| match self.arg {
+            Arg::Image(_) => (parameter.access_qualifier == CL_KERNEL_ARG_ACCESS_READ_ONLY).then_some("read_only"),
+            _ if parameter.address_qualifier == CL_KERNEL_ARG_ADDRESS_CONSTANT => Some("constant"),
+            _ => (parameter.type_qualifiers & u64::from(CL_KERNEL_ARG_TYPE_CONST) != 0).then_some("const"),
+        });
+        (self.memory.as_ref()?.flags & CL_MEM_READ_ONLY != 0).then_some("CL_MEM_READ_ONLY").or(declared)
     }
 
     pub fn image(&self) -> Option<&Image> {

@@ -10,6 +10,7 @@ pub mod compare;
 pub mod device;
 pub mod diff;
 pub mod element;
+pub mod findings;
 pub mod hidden;
 pub mod image;
 pub mod includes;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use anyhow::{Result, ensure};
 use bytesize::ByteSize;
 use itertools::Itertools;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use trace_format::Trace;
 use trace_format::model::{Arg, Compilation, Id, MemoryKind, Recipe, UsmKind};
@@ -17,9 +17,13 @@ use crate::analysis::argument::{self, Argument};
 use crate::analysis::device::DeviceInfo;
 use crate::analysis::element::{ElementType, Scalar};
 use crate::analysis::launch::Launch;
+use crate::analysis::provenance::{History, Origin, Shelf, recent_origins};
 use crate::analysis::{image, recipe};
 use crate::input::{Input, parse_selection};
 use crate::types::Types;
+
+/// For more dispatches than this, one pass over the whole run is cheaper than a search back from each.
+const MOST_SHORT_SEARCHES: usize = 32;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -34,6 +38,9 @@ pub struct Options {
     /// Also resolve typedefs, which takes a driver's compiler and a moment for each kernel
     #[arg(long)]
     types: bool,
+    /// Search the whole run for what wrote each input, however long that takes
+    #[arg(long)]
+    whole_run: bool,
     /// Print JSON Lines
     #[arg(long)]
     pub json: bool,
@@ -69,6 +76,16 @@ pub struct ShownArgument {
     /// Those that its memory was made with.
     pub flags: Option<Vec<String>>,
     pub changed: Option<bool>,
+    pub origin: Option<ShownOrigin>,
+}
+
+/// The last to write any of an input.
+#[derive(Serialize)]
+pub struct ShownOrigin {
+    #[serde(flatten)]
+    pub origin: Origin,
+    /// Of the writer, if that is a dispatch.
+    pub kernel: Option<String>,
 }
 
 #[derive(Default, Serialize)]
@@ -87,20 +104,35 @@ pub struct Step {
     pub headers: Vec<String>,
 }
 
-pub fn run<'a>(input: &'a Input, options: &'a Options) -> Result<impl Iterator<Item = Result<Shown>>> {
+pub fn run(
+    input: &Input,
+    options: &Options,
+    view: impl FnOnce(&mut dyn Iterator<Item = Result<Shown>>) -> Result<()>,
+) -> Result<()> {
     let trace = &input.trace;
+    let shelf = Shelf::default();
+    let mut history = History::new(trace, &shelf);
     let mut latest = (None, Rc::default());
     let mut types = options.types.then(|| Types::new(input, &[]));
-    Ok(input.select(options.kernel.as_ref())?.dispatches.map(move |selected| {
+    view(&mut input.select(options.kernel.as_ref())?.dispatches.enumerate().map(|(position, selected)| {
         let launch = Launch::new(trace, selected?.1)?;
         let recipe = launch.function.as_ref().map(|function| function.recipe);
         if recipe != latest.0 {
             latest =
                 (recipe, Rc::new(recipe.map(|id| program(trace, id, options.source)).transpose()?.unwrap_or_default()));
         }
+        let whole_run = options.whole_run || position >= MOST_SHORT_SEARCHES;
+        // Damage elsewhere in the trace must not keep a sound dispatch from being shown.
+        let mut origins = origins(trace, &launch, whole_run.then_some(&mut history)).unwrap_or_default();
         let args = launch.arguments.iter().map(|argument| {
             let resolved = types.as_mut().map(|types| types.of_argument(&launch, argument.index));
-            show_argument(trace, &launch, argument, resolved.unwrap_or_else(|| argument.element_type()))
+            show_argument(
+                trace,
+                &launch,
+                argument,
+                resolved.unwrap_or_else(|| argument.element_type()),
+                origins.remove(&argument.index),
+            )
         });
         Ok(Shown {
             device: launch.device.map(|id| DeviceInfo::recorded(trace, id)).transpose()?.map(|info| info.to_string()),
@@ -109,6 +141,19 @@ pub fn run<'a>(input: &'a Input, options: &'a Options) -> Result<impl Iterator<I
             launch,
         })
     }))
+}
+
+/// By the index of the argument.
+fn origins(trace: &Trace, launch: &Launch, history: Option<&mut History>) -> Result<FxHashMap<usize, ShownOrigin>> {
+    let id = launch.dispatch().id;
+    let inputs = launch.arguments.iter().filter(|argument| !argument.is_write_only());
+    let (indices, inputs): (Vec<_>, Vec<_>) = inputs.filter_map(|input| Some((input.index, input.bytes()?))).unzip();
+    let found = match history {
+        Some(history) => inputs.into_iter().map(|(memory, range)| history.origin(memory, range, id)).try_collect()?,
+        None => recent_origins(trace, id, &inputs)?,
+    };
+    let shown = |origin: Origin| origin.writer.kernel(trace).map(|kernel| ShownOrigin { origin, kernel });
+    indices.into_iter().zip(found).map(|(index, origin)| Ok((index, shown(origin)?))).collect()
 }
 
 /// The sources of the chosen dispatches' programs, each once.
@@ -158,7 +203,13 @@ fn program(trace: &Trace, id: Id<Recipe>, with_sources: bool) -> Result<Program>
     Ok(Program { build: steps.iter().map(step).collect(), sources: sources.try_collect()? })
 }
 
-fn show_argument(trace: &Trace, launch: &Launch, argument: &Argument, element: ElementType) -> Result<ShownArgument> {
+fn show_argument(
+    trace: &Trace,
+    launch: &Launch,
+    argument: &Argument,
+    element: ElementType,
+    origin: Option<ShownOrigin>,
+) -> Result<ShownArgument> {
     let parameter = argument.parameter();
     let changed = match (argument.window, &launch.recorded.pre, &launch.recorded.post) {
         (Some(window), Some(pre), Some(post)) => window.changed(trace, pre, post)?,
@@ -184,6 +235,7 @@ fn show_argument(trace: &Trace, launch: &Launch, argument: &Argument, element: E
         offset: argument.location.map(|location| location.offset),
         flags: argument.memory.as_ref().map(|memory| names::MEMORY_FLAGS.flags(memory.flags)),
         changed,
+        origin,
     })
 }
 

@@ -61,10 +61,11 @@ impl<'t> Extract<'t> {
         let writer = Writer::new(file.try_clone()?, None)?;
         for fact in trace.facts() {
             match fact {
-                Fact::Process(_) | Fact::Gap(_) => writer.append(&Record::Fact(fact.clone()))?,
-                Fact::UserEventFailed { .. } | Fact::Exited { .. } => {}
+                Fact::Process(_) | Fact::Gap(_) | Fact::Unseen(_) => writer.append(&Record::Fact(fact.clone()))?,
+                Fact::UserEventFailed { .. } | Fact::Exited { .. } | Fact::Extracted => {}
             }
         }
+        writer.append(&Record::Fact(Fact::Extracted))?;
         let writes = Writes::new(trace, kept)?;
         Ok(Self { trace, writer, changes, writes, copies: FxHashMap::default(), next_id: 0 })
     }

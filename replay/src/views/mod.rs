@@ -2,6 +2,7 @@
 
 pub mod bench;
 pub mod calls;
+pub mod check;
 pub mod devices;
 pub mod diff;
 pub mod difference;

@@ -11,7 +11,8 @@ use super::list::{self, Summary};
 use super::properties;
 use super::terminal::Output;
 use crate::analysis::element::ElementType;
-use crate::commands::show::{Program, Shown, ShownArgument};
+use crate::analysis::provenance::Writer;
+use crate::commands::show::{Program, Shown, ShownArgument, ShownOrigin};
 
 #[derive(Serialize)]
 struct Json<'a> {
@@ -96,6 +97,15 @@ fn text(output: &mut Output<Stdout>, shown: &Shown, value: &Json) -> io::Result<
             &format!("arg {}", arg.index),
             &format!("{:width$}  {:7} {}{changed}{flags}", declared(arg), arg.kind, arg.value),
         )?;
+    }
+    for (arg, ShownOrigin { origin, kernel }) in shown.args.iter().filter_map(|arg| Some((arg, arg.origin.as_ref()?))) {
+        let name = arg.name.clone().unwrap_or_else(|| format!("arg {}", arg.index));
+        let more = if let Writer::Earlier { .. } = origin.writer {
+            ", where the search stopped (see --whole-run)"
+        } else {
+            ""
+        };
+        field("input", &format!("{name} from {}{more}", origin.describe(kernel.as_deref())))?;
     }
     if !value.indirect.is_empty() {
         field("indirect", &format!("memory {}", value.indirect.iter().join(", ")))?;

@@ -5,6 +5,7 @@ mod arguments;
 mod bad_input;
 mod benchmarking;
 mod buffers;
+mod checking;
 mod comparing;
 mod devices;
 mod diffing;

@@ -58,6 +58,16 @@ pub enum Fact {
     Exited {
         size: u64,
     },
+    Unseen(Unseen),
+    /// The trace was made from another. It has no calls, and its results may be those of a replay.
+    Extracted,
+}
+
+/// What the program has a way to do, with no record to show for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Unseen {
+    Writes,
+    Objects,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -27,6 +27,8 @@ struct Found {
     records: usize,
     complete: usize,
     errors: usize,
+    /// What `Trace::verify` reports.
+    faults: usize,
 }
 
 impl Sample {
@@ -67,7 +69,13 @@ impl Sample {
     }
 
     fn intact(&self) -> Found {
-        Found { ending: Ending::Whole, records: self.records.len(), complete: self.versions.len() - 1, errors: 0 }
+        Found {
+            ending: Ending::Whole,
+            records: self.records.len(),
+            complete: self.versions.len() - 1,
+            errors: 0,
+            faults: 0,
+        }
     }
 
     /// Reads all that can be read, and panics if any of it differs from what was written.
@@ -76,7 +84,8 @@ impl Sample {
         let records: Vec<_> = trace.records().map_while(Result::ok).collect();
         assert!(self.records.starts_with(&records));
         let errors = trace.records().filter(Result::is_err).count();
-        let mut found = Found { ending: trace.ending(), records: records.len(), complete: 0, errors };
+        let mut found = Found { ending: trace.ending(), records: records.len(), complete: 0, errors, faults: 0 };
+        trace.verify(|_, _| found.faults += 1);
         for number in 0..self.versions.len() - 1 {
             match self.is_complete(&trace, number) {
                 Ok(complete) => found.complete += usize::from(complete),
@@ -105,7 +114,11 @@ impl Sample {
         file.write_all_at(damage, offset as u64).unwrap();
         if let Ok(found) = self.read() {
             let reported = found.errors > 0 || found.ending != Ending::Whole;
-            assert!(reported || found == self.intact(), "{damage:?} at byte {offset} silently leaves {found:?}");
+            assert!(found.errors == 0 || found.faults > 0, "verifying misses {damage:?} at byte {offset}");
+            assert!(
+                reported || Found { faults: 0, ..found } == self.intact(),
+                "{damage:?} at byte {offset} silently leaves {found:?}"
+            );
         }
         file.write_all_at(&original, offset as u64).unwrap();
     }
@@ -133,7 +146,7 @@ fn every_truncation_keeps_what_is_whole() {
         for len in sample.telling_offsets().into_iter().rev().take_while(|&len| len >= HEADER) {
             sample.recording.file.as_file().set_len(len as u64).unwrap();
             let found = sample.read().unwrap();
-            assert_eq!(found.errors, 0, "cut at {len}");
+            assert_eq!((found.errors, found.faults), (0, 0), "cut at {len}");
             assert!(found.records <= longer.records && found.complete <= longer.complete, "cut at {len}");
             assert!(found.records + 1 >= longer.records && found.complete + 1 >= longer.complete, "cut at {len}");
             let lost = found.records < sample.records.len() || found.complete < sample.intact().complete;

@@ -4,15 +4,18 @@
 //! reading contents. A kernel's writes follow from its pre and post, which are read only to answer a question.
 //! So a byte that a kernel set to the value that it already had does not count as written.
 
+mod history;
 mod origin;
 mod written;
 
 use std::ops::Range;
 
+use itertools::Either;
 use rustc_hash::FxHashMap;
 use trace_format::model::{DispatchId, Id, Memory, Span, Write, WriteSource};
 use trace_format::{Recorded, Result, State, Step, Trace};
 
+pub use history::{History, Shelf, recent_origins};
 pub use origin::{Origin, Origins, Writer};
 pub use written::{Coverage, Written};
 
@@ -57,12 +60,14 @@ pub struct Provenance<'t> {
 impl<'t> Provenance<'t> {
     /// Reads the whole run. `visit` sees each step too, which saves the caller a pass of its own.
     pub fn read(trace: &'t Trace, mut visit: impl FnMut(&Step) -> Result<()>) -> Result<Self> {
+        Self::of(trace, trace.steps().map(|step| step.and_then(|step| visit(&step).map(|()| step))))
+    }
+
+    fn of(trace: &'t Trace, steps: impl Iterator<Item = Result<Step>>) -> Result<Self> {
         let mut provenance =
             Self { trace, changes: FxHashMap::default(), now: Moment { next_dispatch: 0, command: 0 } };
-        for step in trace.steps() {
-            let step = step?;
-            visit(&step)?;
-            match step {
+        for step in steps {
+            match step? {
                 Step::Dispatch(recorded) => provenance.add_dispatch(&recorded),
                 Step::Write(write) => provenance.add_write(write)?,
             }
@@ -115,7 +120,12 @@ impl<'t> Provenance<'t> {
     }
 
     /// What the dispatch of `change` may have changed of `range`, which lies within the change's own.
-    fn touched(&self, allocation: Id<Memory>, change: &Change, range: Range<u64>) -> Result<Vec<Touched>> {
+    fn touched(
+        &self,
+        allocation: Id<Memory>,
+        change: &Change,
+        range: Range<u64>,
+    ) -> Result<impl Iterator<Item = Result<Touched>> + use<'t>> {
         let (trace, id) = (self.trace, DispatchId(change.at.next_dispatch));
         let recorded =
             trace.recorded(trace.dispatch(id)?.ok_or_else(|| damaged(format!("it lacks dispatch {id}")))?)?;
@@ -123,20 +133,18 @@ impl<'t> Provenance<'t> {
         let (Some(pre), Some(post), Some((region, start))) =
             (&recorded.pre, &recorded.post, recorded.dispatch.locate(location, range.end - range.start))
         else {
-            return Ok(vec![(range, None)]);
+            return Ok(Either::Left(std::iter::once(Ok((range, None)))));
         };
         let (pre, post, base) = (&pre[region], &post[region], range.start - start);
         let within = start..range.end - base;
         let chunks = trace.chunks_within(pre, &within, Some(post))?;
         let pairs = chunks.into_iter().zip(trace.chunks_within(post, &within, Some(pre))?);
-        pairs
-            .map(|((start, old), (_, new))| {
-                let part = overlap(&within, &(start..start + old.len));
-                let read = |chunk| trace.read_range(chunk, part.start - start..part.end - start);
-                let bytes = if old.is_stored() && new.is_stored() { Some([read(&old)?, read(&new)?]) } else { None };
-                Ok((base + part.start..base + part.end, bytes))
-            })
-            .collect()
+        Ok(Either::Right(pairs.map(move |((start, old), (_, new))| {
+            let part = overlap(&within, &(start..start + old.len));
+            let read = |chunk| trace.read_range(chunk, part.start - start..part.end - start);
+            let bytes = if old.is_stored() && new.is_stored() { Some([read(&old)?, read(&new)?]) } else { None };
+            Ok((base + part.start..base + part.end, bytes))
+        })))
     }
 }
 
@@ -150,7 +158,7 @@ pub fn may_have_changed(recorded: &Recorded, region: usize) -> bool {
 }
 
 /// Empty if there is none.
-fn overlap(a: &Range<u64>, b: &Range<u64>) -> Range<u64> {
+pub fn overlap(a: &Range<u64>, b: &Range<u64>) -> Range<u64> {
     a.start.max(b.start)..a.end.min(b.end)
 }
 

@@ -5,10 +5,11 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
-use trace_format::Result;
 use trace_format::model::{DispatchId, Id, Memory, WriteSource};
+use trace_format::{Result, Trace};
 
 use super::{Moment, Provenance, overlap, parts, unpack};
+use crate::analysis::launch::Launch;
 
 /// How many changes may be looked at in all, and how many more for each question. Without a limit, a long
 /// run that asks about another old byte at each dispatch would take quadratic time.
@@ -115,8 +116,8 @@ impl<'p> Origins<'p> {
                         }
                     }
                 } else {
-                    let touched = self.provenance.touched(allocation, change, range)?;
-                    match touched.iter().find(|(_, bytes)| bytes.as_ref().is_none_or(|[pre, post]| pre != post)) {
+                    let mut touched = self.provenance.touched(allocation, change, range)?;
+                    match touched.find(|part| !matches!(part, Ok((_, Some([pre, post]))) if pre == post)).transpose()? {
                         Some((_, Some(_))) => Writer::Dispatch { dispatch: next },
                         Some((_, None)) => Writer::ProbablyDispatch { dispatch: next },
                         None => continue,
@@ -133,6 +134,12 @@ impl<'p> Origins<'p> {
 impl Writer {
     pub fn dispatch(self) -> Option<DispatchId> {
         if let Self::Dispatch { dispatch } | Self::ProbablyDispatch { dispatch } = self { Some(dispatch) } else { None }
+    }
+
+    /// The name of its kernel, if it is a dispatch.
+    pub fn kernel(self, trace: &Trace) -> Result<Option<String>> {
+        let dispatch = self.dispatch().map(|id| trace.dispatch(id)).transpose()?.flatten();
+        dispatch.map(|dispatch| Launch::kernel_name(trace, &dispatch)).transpose()
     }
 }
 

@@ -102,7 +102,8 @@ impl<'p> Coverage<'p> {
             if all(&states[positions(&range, page.start)], Written::Yes) {
                 return Ok(());
             }
-            for (part, bytes) in self.provenance.touched(allocation, change, range)? {
+            for touched in self.provenance.touched(allocation, change, range)? {
+                let (part, bytes) = touched?;
                 let states = states[positions(&part, page.start)].iter_mut();
                 match bytes {
                     Some([pre, post]) => states
