@@ -181,3 +181,10 @@ fn an_exported_trace_says_that_it_has_no_log() {
     let stats = run("stats small.bin").exits(0).prints("1 dispatch of 1 kernel\n").prints("exported or saved");
     assert!(!stats.stdout.contains("Peak"), "{stats}");
 }
+
+#[test]
+fn what_the_driver_reports_comes_before_the_call_that_failed() {
+    let recording = Recording::of(Driver::Oclgrind, "profiled story");
+    let rows = calls(&recording, "--failed --kernel 2").has("entry", &["driver-message", "call"]).rows();
+    assert!(rows[0]["text"].as_str().unwrap().contains("CL_INVALID_WORK_"), "{}", rows[0]);
+}
