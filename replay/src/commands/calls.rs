@@ -150,7 +150,7 @@ impl Options {
 
 /// Refuses a trace that has no log, and says what a partial one lacks.
 pub fn require_log(input: &Input, needs_all: bool) -> Result<()> {
-    let coverage = log::coverage(&input.trace)?;
+    let coverage = log::coverage(&input.trace);
     ensure!(
         coverage != Coverage::Absent,
         "{} has no calls and no times: only a recording has them, not a trace that was exported or saved from one",

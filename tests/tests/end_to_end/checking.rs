@@ -132,7 +132,9 @@ fn failed_launches_and_events_are_errors_and_probes_are_not() {
 
 #[test]
 fn use_after_release_is_an_error() {
-    assert_eq!(finds(&record("released_buffer"), 1, &["use-after-release"])[0]["function"], "clEnqueueFillBuffer");
+    let recording = record("released_buffer");
+    assert_eq!(finds(&recording, 1, &["use-after-release"])[0]["function"], "clEnqueueFillBuffer");
+    recording.clreplay("calls", "--failed").run().exits(0).prints("clEnqueueFillBuffer is given buffer ");
     let ran = record("released_argument").clreplay("check", "--json").run().exits(1);
     assert_eq!(fields(&ran.rows()[0], "finding dispatch arg"), json!(["use-after-release", 0, 0]));
 }

@@ -18,6 +18,10 @@ pub use object::*;
 pub use recipe::*;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "records are short-lived, and a box would cost each launch an allocation"
+)]
 pub enum Record {
     Fact(Fact),
     Created(ObjectId, Object),

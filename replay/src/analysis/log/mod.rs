@@ -28,13 +28,13 @@ pub enum Coverage {
     Everything,
 }
 
-pub fn coverage(trace: &Trace) -> Result<Coverage> {
+pub fn coverage(trace: &Trace) -> Coverage {
     let logs_calls = trace.facts().iter().any(|fact| matches!(fact, Fact::Process(process) if process.logs_calls));
-    Ok(match (opening(trace)?.iter().any(|record| matches!(record, Record::Handle(..))), logs_calls) {
-        (false, _) => Coverage::Absent,
-        (true, false) => Coverage::Lifetimes,
-        (true, true) => Coverage::Everything,
-    })
+    match (trace.facts().contains(&Fact::Extracted), logs_calls) {
+        (true, _) => Coverage::Absent,
+        (false, false) => Coverage::Lifetimes,
+        (false, true) => Coverage::Everything,
+    }
 }
 
 /// What comes before the first context: the earliest calls, and then the platform and devices that they name.

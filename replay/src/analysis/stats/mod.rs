@@ -119,7 +119,7 @@ impl Stats {
             counter.add(trace, &log, &record)?;
         }
         let Counter { mut kernels, mut functions, launching, moved, holdings, mut builds, mut space, .. } = counter;
-        let coverage = log::coverage(trace)?;
+        let coverage = log::coverage(trace);
         functions.retain(|_, _| coverage == Coverage::Everything);
         kernels.sort_by_key(|kernel| Reverse((kernel.device.total, kernel.dispatches)));
         builds.sort_by_key(|build| Reverse(build.duration_ns));
