@@ -103,6 +103,16 @@ pub(crate) struct Checkpoint {
     pub tables: Vec<Table>,
 }
 
+impl Checkpoint {
+    fn at(file: &[u8], offset: u64) -> Option<Self> {
+        decode(block_at(file, offset).ok().filter(|block| block.kind == Kind::Checkpoint)?.payload).ok()
+    }
+
+    fn lies_within(&self, file: &[u8]) -> bool {
+        self.tables.iter().all(|table| bytes_at(file, table.offset, table.len).is_some())
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Table {
     class: Class,
@@ -129,6 +139,8 @@ pub(crate) struct Index {
     scanned: Entries,
     /// Where the journal ends: a walk from its start that stops sooner has met damage.
     pub end: u64,
+    /// What the header points to, if the checkpoints could not be read from there.
+    pub unreadable: Option<u64>,
 }
 
 impl Index {
@@ -136,7 +148,8 @@ impl Index {
     pub fn load(file: &[u8]) -> (Self, Ending) {
         let latest = word_at(file, CHECKPOINT_POINTER).unwrap_or_default();
         let (found, mut offset) = checkpoints(file, latest).map_or((Vec::new(), FILE_HEADER), |found| (found, latest));
-        let mut index = Self { tables: Default::default(), scanned: Entries::default(), end: 0 };
+        let unreadable = (latest != 0 && latest != offset).then_some(latest);
+        let mut index = Self { tables: Default::default(), scanned: Entries::default(), end: 0, unreadable };
         for table in found.into_iter().rev() {
             index.tables[table.class as usize].push((table, OnceLock::new()));
         }
@@ -144,6 +157,9 @@ impl Index {
             let block = match block_at(file, offset) {
                 Ok(block) => block,
                 Err(NoBlock::End) if offset <= latest => break Ending::Damaged { offset },
+                Err(NoBlock::End) if Checkpoint::at(file, latest).is_some_and(|last| !last.lies_within(file)) => {
+                    break Ending::CutOff;
+                }
                 Err(NoBlock::End) => break Ending::Whole,
                 Err(NoBlock::CutOff) => break Ending::CutOff,
                 Err(NoBlock::Damaged) => break Ending::Damaged { offset },
@@ -205,14 +221,12 @@ impl Index {
 }
 
 /// Every checkpoint's tables, newest first. `latest` is 0, where no block lies, if there is none.
-pub(crate) fn checkpoints(file: &[u8], latest: u64) -> Option<Vec<Table>> {
+fn checkpoints(file: &[u8], latest: u64) -> Option<Vec<Table>> {
     let mut tables = Vec::new();
     let mut next = Some(latest);
     while let Some(offset) = next {
-        let block = block_at(file, offset).ok().filter(|block| block.kind == Kind::Checkpoint)?;
-        let checkpoint: Checkpoint = decode(block.payload).ok()?;
-        let in_file = checkpoint.tables.iter().all(|table| bytes_at(file, table.offset, table.len).is_some());
-        if !in_file || checkpoint.previous.is_some_and(|previous| previous >= offset) {
+        let checkpoint = Checkpoint::at(file, offset)?;
+        if !checkpoint.lies_within(file) || checkpoint.previous.is_some_and(|previous| previous >= offset) {
             return None;
         }
         tables.extend(checkpoint.tables);

@@ -4,11 +4,11 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use crate::block::{CHECKPOINT_POINTER, FILE_HEADER, Kind, NoBlock, block_at, word_at};
+use crate::block::{FILE_HEADER, Kind, NoBlock, block_at};
 use crate::codec::decode;
 use crate::contents::{CHUNK_SIZE, Contents, Hash, Place};
 use crate::error::{Error, Result, damaged};
-use crate::index::{Key, checkpoints};
+use crate::index::Key;
 use crate::model::{DispatchId, Object, Recipe, Record};
 use crate::reader::{Ending, Trace, unsound_block};
 
@@ -37,15 +37,18 @@ impl Trace {
         let mut in_index = 0u64;
         let indexed =
             self.index.for_each(&self.file, |key, offset| in_index = in_index.wrapping_add(digest(key, offset)));
-        let latest = word_at(&self.file, CHECKPOINT_POINTER).unwrap_or_default();
         match (indexed, in_journal) {
             (Err(error), _) => report(None, error),
             (Ok(()), Err(())) => {}
             (Ok(()), Ok(sum)) if sum != in_index => report(None, damaged("the index does not agree with the records")),
-            _ if latest != 0 && self.ending() != Ending::CutOff && checkpoints(&self.file, latest).is_none() => {
-                report(None, damaged(format!("the header points to an index at byte {latest}, which cannot be read")))
+            (Ok(()), Ok(_)) => {
+                if let Some(offset) = self.index.unreadable.filter(|_| self.ending() != Ending::CutOff) {
+                    report(
+                        None,
+                        damaged(format!("the header points to an index at byte {offset}, which cannot be read")),
+                    );
+                }
             }
-            _ => {}
         }
     }
 }
@@ -61,7 +64,8 @@ impl Inspection<'_> {
                 let record = decode(block.payload)?;
                 sum = sum.wrapping_add(Key::of(&record).map_or(0, |key| digest(key, offset)));
                 let mut verify = |dispatch, contents: &Contents| {
-                    let is_cut = trace.ending() == Ending::CutOff && !contents.lies_within(&trace.file);
+                    let is_cut =
+                        (trace.ending() == Ending::CutOff || !trace.has_exited()) && !contents.lies_within(&trace.file);
                     if !is_cut && let Err(error) = self.contents(contents) {
                         report(dispatch, error);
                     }

@@ -69,6 +69,11 @@ impl Trace {
         self.facts.iter().find_map(|fact| if let Fact::Exited { size } = fact { Some(*size) } else { None })
     }
 
+    /// Whether the process came to its exit handlers.
+    pub fn has_exited(&self) -> bool {
+        self.size_at_exit().is_some()
+    }
+
     pub fn ending(&self) -> Ending {
         self.ending
     }
@@ -86,7 +91,10 @@ impl Trace {
         let mut next = Some(from);
         std::iter::from_fn(move || {
             loop {
-                let offset = next.take()?;
+                // What a live process has added since the trace was opened is not in the index.
+                let offset = next
+                    .take()
+                    .filter(|&offset| offset < self.index.end || matches!(self.ending, Ending::Damaged { .. }))?;
                 match block_at(&self.file, offset) {
                     Ok(block) => {
                         next = Some(block.next);

@@ -19,6 +19,7 @@ fn assert_replays(program: &Path, args: &[&OsStr], kernel: &str) {
     let recording = Recording::take(&origin, "trace.bin", recorded);
     let identical = vec!["identical"; recording.list().prints(kernel).rows().len()];
     recording.replay("").has("verdict", &identical).exits(0);
+    recording.clreplay("check", "").run().exits(0).prints("no errors");
     // Only source builds on another driver. No rounding is left open in the first kernel of each program.
     recording.replay_on(Intel, "--kernel 0").has("verdict", &["identical"]).exits(0);
 }

@@ -223,3 +223,15 @@ fn what_is_no_trace_is_refused_by_name() {
     assert!(matches!(Trace::open(folder.path()), Err(Error::NotAFile)));
     assert!(matches!(Trace::open(&folder.path().join("absent")), Err(Error::Io(_))));
 }
+
+#[test]
+fn a_trace_that_grows_while_it_is_open_stays_as_it_was() {
+    let recording = Recording::new();
+    recording.add(Record::Retained(ObjectId(0)));
+    let trace = recording.open();
+    recording.add(Record::Dispatch(dispatch(0, &[600], Plan::default())));
+    recording.snapshot(0, Phase::Pre, &[&noise(600, 1)]);
+    recording.finish().unwrap();
+    trace.verify(|_, error| panic!("{error}"));
+    assert_eq!(trace.records().map(Result::unwrap).last(), Some(Record::Retained(ObjectId(0))));
+}

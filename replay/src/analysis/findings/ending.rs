@@ -1,6 +1,5 @@
 //! How the file and the run end.
 
-use trace_format::model::Fact;
 use trace_format::{Ending, State, Trace};
 
 use super::{Finding, Findings, Kind};
@@ -9,10 +8,6 @@ use crate::analysis::launch::Launch;
 /// The dispatches that had started, and not ended.
 #[derive(Default)]
 pub struct Unfinished(Option<Finding>, u64);
-
-pub fn has_exited(trace: &Trace) -> bool {
-    trace.facts().iter().any(|fact| matches!(fact, Fact::Exited { .. }))
-}
 
 impl Unfinished {
     pub fn launch(&mut self, launch: &Launch) {
@@ -33,7 +28,7 @@ impl Unfinished {
                 findings.push(Finding::warning(Kind::CutOff, "the file is cut off; everything whole in it was checked"))
             }
             (Ending::Whole, Some(first)) => findings.push(Finding { count: self.1, ..first }),
-            (Ending::Whole, None) if has_exited(trace) => {}
+            (Ending::Whole, None) if trace.has_exited() => {}
             (Ending::Whole, None) => {
                 let causes = "it crashed, was killed, called _exit or is still running, or the recording stopped early";
                 let finding = Finding::warning(Kind::AbruptEnd, "the trace does not have the program's exit");

@@ -79,10 +79,11 @@ pub fn examine(trace: &Trace, type_of: &mut TypeOf, mut on_dispatch: impl FnMut(
         if let Err(error) = read {
             // It may have been a write.
             pass.strays = Default::default();
-            pass.findings.add(error.to_string(), damage::finding(dispatch, &error));
+            let doubt = (!trace.has_exited()).then_some("the program may still be writing the file");
+            pass.findings.add(error.to_string(), damage::finding(dispatch, &error).doubted(doubt));
         }
     }
-    if is_whole && !pass.is_extract && ending::has_exited(trace) {
+    if is_whole && !pass.is_extract && trace.has_exited() {
         pass.lifetimes.leaks(&pass.log, &mut pass.findings)?;
     }
     pass.unfinished.finish(trace, &mut pass.findings);
