@@ -146,10 +146,12 @@ impl Finding {
     }
 }
 
+/// Each with its turn, by what its repeats have in common. `None` is for those past the limit.
+type Groups = BTreeMap<Option<String>, (u64, Finding)>;
+
 #[derive(Default)]
 pub struct Findings {
-    /// Each with its turn, by what its repeats have in common.
-    groups: BTreeMap<(Severity, Kind), BTreeMap<Option<String>, (u64, Finding)>>,
+    groups: BTreeMap<(Severity, Kind), Groups>,
     turn: u64,
 }
 
@@ -179,7 +181,7 @@ impl Findings {
 
     /// Errors first, then by kind, then as they were found.
     pub fn into_sorted(self) -> Vec<Finding> {
-        let sorted = |groups: BTreeMap<_, (u64, Finding)>| {
+        let sorted = |groups: Groups| {
             let mut groups: Vec<_> = groups.into_values().collect();
             groups.sort_by_key(|(turn, _)| *turn);
             groups.into_iter().map(|(_, finding)| finding)
