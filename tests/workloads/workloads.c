@@ -211,8 +211,9 @@ static void huge(void) {
     ARG(fill, 0, a);
     launch(fill, n);
     ARG(touch, 0, a);
+    uint32_t *keys = random_words(1, 1);
     for (cl_uint part = 0; part < 3; part++) {
-        cl_uint at = n / 3 * part;
+        cl_uint at = n / 3 * part + *keys % 4096;
         ARG(touch, 1, at);
         launch(touch, 65536);
     }
