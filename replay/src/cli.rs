@@ -1,6 +1,7 @@
 //! The command line: joins each command to its view, and turns the result into an exit status.
 
 use std::io;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
@@ -9,6 +10,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use crate::analysis::verdict::{Tally, Verdict};
 use crate::commands::{bench, calls, check, devices, diff, dump, explain, export, list, record, replay, show, stats};
 use crate::input::Input;
+use crate::layer;
 use crate::usage;
 use crate::views::{self, terminal};
 use crate::worker;
@@ -60,6 +62,13 @@ enum Command {
     Devices(devices::Options),
     /// Replay dispatches; the same as giving no command
     Replay(Box<replay::Options>),
+    /// Print the path of the recording library, for LD_PRELOAD
+    Library,
+    /// Print a script that completes clreplay's commands and options in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages into a folder
+    #[command(hide = true)]
+    ManPages { folder: PathBuf },
     #[command(name = worker::COMMAND, hide = true)]
     Worker(worker::Options),
 }
@@ -143,6 +152,9 @@ fn run(command: Command) -> Result<ExitCode> {
             let timed = bench::run(input, &options, |contest| Ok(view.add(&contest)?));
             status(view.tally, timed)
         }),
+        Command::Library => views::installation::print_library(&layer::path()?).map(success),
+        Command::Completions { shell } => views::installation::print_completions(Cli::command(), shell).map(success),
+        Command::ManPages { folder } => views::installation::write_man_pages(Cli::command(), &folder).map(success),
         Command::Worker(options) => worker::serve(&options).map(success),
     }
 }

@@ -9,6 +9,7 @@ mod commands;
 mod experiments;
 mod extract;
 mod input;
+mod layer;
 mod os;
 mod output;
 mod pool;

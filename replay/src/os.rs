@@ -5,7 +5,7 @@ use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus, Stdio};
@@ -63,6 +63,15 @@ pub fn private_folder() -> io::Result<tempfile::TempDir> {
     let parent = Some(std::path::absolute(std::env::temp_dir())?).filter(|path| can_preload(path));
     let permissions = Permissions::from_mode(0o700);
     tempfile::Builder::new().prefix("clreplay").permissions(permissions).tempdir_in(parent.unwrap_or("/tmp".into()))
+}
+
+/// Makes a folder that only this user can write to, or checks that it is one.
+pub fn claim_folder(folder: &Path) -> io::Result<()> {
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let metadata = folder.metadata()?;
+    // SAFETY: the call takes nothing and cannot fail.
+    let is_own = metadata.uid() == unsafe { libc::geteuid() } && metadata.mode() & 0o022 == 0;
+    if is_own { Ok(()) } else { Err(io::Error::other("another user can write to it")) }
 }
 
 /// Removes a file or folder if a signal ends this process.

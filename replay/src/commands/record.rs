@@ -11,8 +11,8 @@ use trace_format::selection::Selection;
 use trace_format::settings::{self, OFF_VARIABLE, REPORT_VARIABLE, Settings};
 
 use crate::input::Input;
-use crate::os;
 use crate::views::terminal;
+use crate::{layer, os};
 
 macro_rules! options {
     ($($field:ident: $variable:ident, $($how:tt = $value:expr),*;)*) => {
@@ -51,7 +51,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     let report = folder.path().join("report");
     fs::write(&report, "")?;
     let mut preload = env::var_os(os::PRELOAD_VARIABLE).unwrap_or_default();
-    preload.extend([OsStr::new(if preload.is_empty() { "" } else { ":" }), layer(folder.path())?.as_os_str()]);
+    preload.extend([OsStr::new(if preload.is_empty() { "" } else { ":" }), preloadable(folder.path())?.as_os_str()]);
 
     let program = Path::new(&options.command[0]);
     let mut command = Command::new(program);
@@ -123,12 +123,8 @@ fn check(options: &Options) -> Result<(OsString, Option<Selection>)> {
 }
 
 /// The layer, by a path that can be preloaded.
-fn layer(scratch: &Path) -> Result<PathBuf> {
-    let executable = env::current_exe().context("cannot find this program's own path")?;
-    let places = executable.ancestors().skip(1).zip([os::LAYER_FILE.into(), Path::new("lib").join(os::LAYER_FILE)]);
-    let layer = places.map(|(folder, file): (_, PathBuf)| folder.join(file)).find(|path| path.is_file()).with_context(
-        || format!("{} is not beside {}; `cargo build --release` builds both", os::LAYER_FILE, executable.display()),
-    )?;
+fn preloadable(scratch: &Path) -> Result<PathBuf> {
+    let layer = layer::path()?;
     if os::can_preload(&layer) {
         return Ok(layer);
     }

@@ -9,6 +9,7 @@ pub mod difference;
 pub mod dump;
 pub mod explain;
 pub mod export;
+pub mod installation;
 pub mod list;
 pub mod npy;
 pub mod perfetto;
