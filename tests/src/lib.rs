@@ -11,6 +11,6 @@ mod sandbox;
 pub use compile::{compile, program, source};
 pub use driver::Driver;
 pub use process::{Ran, Run, Running};
-pub use product::{Product, product};
+pub use product::{Product, product, repository};
 pub use recording::Recording;
 pub use sandbox::Sandbox;

@@ -23,6 +23,10 @@ pub fn product() -> &'static Product {
     BUILT.as_ref().unwrap_or_else(|log| panic!("the product does not build:\n{log}"))
 }
 
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the tests are in the repository")
+}
+
 fn build() -> Result<Product, String> {
     let folder = profile_folder();
     let name = folder.file_name().expect("a profile's folder has a name");
