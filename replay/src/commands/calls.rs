@@ -171,6 +171,8 @@ pub fn run(input: &Input, options: &Options, mut show: impl FnMut(&Entry) -> Res
     let mut log = Log::new(&input.trace)?;
     // A log is written during its build, and shown after it.
     let mut build_logs: Vec<(DispatchId, BuildLog)> = Vec::new();
+    // Only the call that follows a message tells whether it came from within a launch.
+    let mut messages: Vec<(DispatchId, String)> = Vec::new();
     let mut shown = 0u64;
     let mut offer = |entry: &Entry, dispatch, follows: &[Entry]| -> Result<()> {
         if stretches.contains(dispatch) && options.wants(entry) {
@@ -185,6 +187,9 @@ pub fn run(input: &Input, options: &Options, mut show: impl FnMut(&Entry) -> Res
         let next = log.next_dispatch();
         match record {
             Record::Call(call) => {
+                for (dispatch, text) in messages.drain(..) {
+                    offer(&Entry::DriverMessage(&text), call.dispatch.unwrap_or(next).min(dispatch), &[])?;
+                }
                 let decoded = log.decode(&call)?;
                 let is_its =
                     |built: &mut (_, BuildLog)| decoded.built().is_some_and(|it| it.id == built.1.program.raw());
@@ -193,13 +198,16 @@ pub fn run(input: &Input, options: &Options, mut show: impl FnMut(&Entry) -> Res
                 offer(&Entry::Call(&decoded), call.dispatch.unwrap_or(next), &follows)?;
             }
             Record::BuildLog(built) => build_logs.push((next, built)),
-            Record::DriverMessage(text) => offer(&Entry::DriverMessage(&text), next, &[])?,
+            Record::DriverMessage(text) => messages.push((next, text)),
             Record::UsedAfterRelease(object, function) => {
                 let (object, function) = (log.label(object), &log.signature(function)?.name);
                 offer(&Entry::UsedAfterRelease { object, function }, next, &[])?;
             }
             _ => {}
         }
+    }
+    for (dispatch, text) in &messages {
+        offer(&Entry::DriverMessage(text), *dispatch, &[])?;
     }
     for (dispatch, built) in &build_logs {
         offer(&Entry::build_log(&log, built), *dispatch, &[])?;
