@@ -5,6 +5,9 @@ use serde::Serialize;
 
 use crate::worker::stopwatch::Lap;
 
+/// Series of the very same kernel part by this much, however steady each is.
+const JITTER_NS: u64 = 500;
+
 /// In nanoseconds. The quartiles enclose the middle half of the runs.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Times {
@@ -53,7 +56,7 @@ impl Timing {
     /// series of runs, so the other's best run counts as well as its quartile.
     pub fn beats(&self, other: &Self) -> bool {
         let (this, other) = self.device_time.zip(other.device_time).unwrap_or((self.host_time, other.host_time));
-        this.upper_quartile_ns < other.lower_quartile_ns && this.median_ns < other.min_ns
+        this.upper_quartile_ns < other.lower_quartile_ns && this.median_ns + JITTER_NS < other.min_ns
     }
 
     /// The device's own times or, failing those, the host's, which are an upper bound.
@@ -79,8 +82,10 @@ fn device_times(laps: &[Lap]) -> Option<Vec<u64>> {
 mod tests {
     use super::*;
 
+    const HOST: u64 = 100_000;
+
     fn timing(stamps: &[(u64, u64)]) -> Timing {
-        Timing::of(&stamps.iter().map(|&stamps| Lap { profiled: Some(stamps), host: 1000 }).collect_vec()).unwrap()
+        Timing::of(&stamps.iter().map(|&stamps| Lap { profiled: Some(stamps), host: HOST }).collect_vec()).unwrap()
     }
 
     #[test]
@@ -96,16 +101,17 @@ mod tests {
     fn one_fast_run_puts_a_lead_in_doubt() {
         let taking =
             |times: [u64; 5]| timing(&(0..).zip(times).map(|(start, time)| (start, start + time)).collect_vec());
-        let fast = taking([20, 21, 22, 23, 90]);
-        assert!(fast.beats(&taking([30, 99, 99, 99, 99])));
-        assert!(!fast.beats(&taking([21, 99, 99, 99, 99])) && !fast.beats(&fast));
+        let fast = taking([2000, 2100, 2200, 2300, 9000]);
+        assert!(fast.beats(&taking([3000, 9900, 9900, 9900, 9900])));
+        assert!(!fast.beats(&taking([2100, 9900, 9900, 9900, 9900])) && !fast.beats(&fast));
+        assert!(!taking([280, 285, 290, 320, 330]).beats(&taking([301, 500, 540, 580, 600])));
     }
 
     #[test]
     fn a_clock_that_stands_runs_backwards_or_outruns_the_host_is_not_believed() {
-        for stamps in [[(0, 0), (0, 0)], [(2, 3), (2, 3)], [(1, 5), (9, 8)], [(1, 5), (9, 50_000)]] {
+        for stamps in [[(0, 0), (0, 0)], [(2, 3), (2, 3)], [(1, 5), (9, 8)], [(1, 5), (9, 2 * HOST)]] {
             let timing = timing(&stamps);
-            assert_eq!((timing.device_time, timing.times().median_ns), (None, 1000), "{stamps:?}");
+            assert_eq!((timing.device_time, timing.times().median_ns), (None, HOST), "{stamps:?}");
         }
     }
 }

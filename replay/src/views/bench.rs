@@ -116,6 +116,10 @@ fn print(contest: &Contest, output: &mut Output<Stdout>) -> io::Result<()> {
         output.line("* by the host's clock, launch included: the driver's profiling gave no usable time")?;
     }
 
+    if ranked.iter().any(|trial| contest.is_like_baseline(trial) && contest.speedup(trial).is_some()) {
+        output.line("a speed-up in brackets is within the noise")?;
+    }
+
     let wrong = ranked.iter().filter(|trial| !trial.is_right() || trial.judgement.reason.is_some());
     let accounts = wrong.map(|trial| {
         let log = trial.judgement.log.iter().flat_map(|log| log.lines().take(LOG_LINES)).map(String::from);
@@ -167,7 +171,10 @@ fn cells(contest: &Contest, trial: &Trial) -> Vec<String> {
             duration(times.min_ns) + mark,
             format!("{:.1}%", 100. * times.spread),
             timing.runs.to_string(),
-            contest.speedup(trial).map_or("-".into(), |speedup| format!("{speedup:.2}")),
+            contest.speedup(trial).map_or("-".into(), |speedup| match contest.is_like_baseline(trial) {
+                true => format!("({speedup:.2})"),
+                false => format!("{speedup:.2}"),
+            }),
         ]
     });
     figures.into_iter().chain([outcome(trial)]).collect()

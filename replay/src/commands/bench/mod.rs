@@ -96,6 +96,12 @@ impl Contest {
         self.trials.iter().find(|other| other.variant.is_as_recorded() && other.device.label == trial.device.label)
     }
 
+    /// Whether it is neither surely faster nor surely slower than its baseline.
+    pub fn is_like_baseline(&self, trial: &Trial) -> bool {
+        let baseline = self.baseline(trial).filter(|_| !trial.variant.is_as_recorded()).and_then(|other| other.timing);
+        baseline.zip(trial.timing).is_some_and(|(baseline, this)| !this.beats(&baseline) && !baseline.beats(&this))
+    }
+
     /// How many times faster than its baseline, if one clock timed both.
     pub fn speedup(&self, trial: &Trial) -> Option<f64> {
         let (this, baseline) = (trial.timing?, self.baseline(trial)?.timing?);
@@ -163,5 +169,17 @@ fn time_all(timer: &mut Timer, dispatch: &Dispatch, device: &Device, asked: &[(V
         }
     }
     progress.set_length(variants.len() as u64);
-    progress.wrap_iter(variants.into_iter()).map(|variant| timer.time(dispatch.id, device, variant)).collect()
+    let timed = progress.wrap_iter(variants.into_iter()).map(|variant| timer.time(dispatch.id, device, variant));
+    let mut trials: Vec<_> = timed.try_collect()?;
+    // Every speed-up rests on the first, which met the device at its coldest.
+    if let [first, _, ..] = &mut trials[..]
+        && first.timing.is_some()
+    {
+        let again = timer.time(dispatch.id, device, first.variant.clone())?;
+        let rank = |trial: &Trial| (trial.judgement.verdict, trial.median());
+        if rank(&again) < rank(first) {
+            *first = again;
+        }
+    }
+    Ok(trials)
 }
