@@ -50,6 +50,11 @@ pub fn plan(size: u64, regions: &[Range<u64>], origins: &[u64], limits: Limits) 
     if let Ok(whole) = fit(0..size, origins.iter().copied(), limits) {
         return Ok(vec![whole]);
     }
+    part(regions, origins, limits)
+}
+
+/// An extent for each run of regions that overlap.
+pub fn part(regions: &[Range<u64>], origins: &[u64], limits: Limits) -> Result<Vec<Extent>, String> {
     let sorted = regions.iter().cloned().sorted_by_key(|region| region.start);
     let clusters = sorted.coalesce(|a, b| if b.start < a.end { Ok(a.start..a.end.max(b.end)) } else { Err((a, b)) });
     clusters

@@ -20,6 +20,8 @@ pub struct Trial {
     /// The byte that an earlier kernel leaves in local memory.
     pub local_fill: Option<u8>,
     pub overwrites: Vec<Overwrite>,
+    /// Samplers that are arguments take the nearest pixel.
+    pub without_filtering: bool,
     /// Only what the driver says of the run matters, and it is too slow for anything more.
     pub simulated: bool,
 }
@@ -45,6 +47,13 @@ pub struct Stray {
     pub region: usize,
     /// From the first to the last, counted from the region's start.
     pub span: Range<i64>,
+}
+
+impl Trial {
+    /// Each sub-buffer then needs memory of its own, or an access past it would land in its parent unseen.
+    pub fn checks_bounds(&self) -> bool {
+        self.guards.is_some() || self.simulated
+    }
 }
 
 impl Rewrite {

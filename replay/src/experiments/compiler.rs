@@ -10,6 +10,7 @@ use super::grid::Grid;
 use super::lab::{Lab, NO_SOURCE, Outcome, Setup, Subject, describe, exceeds_rounding};
 
 const CHECK: &str = "compiler options and built-in functions";
+const NO_SECOND_DEVICE: &str = "that takes a second device which gives the recorded result";
 
 struct Search<'l, 'a, 'u> {
     lab: &'l mut Lab<'a>,
@@ -51,12 +52,14 @@ pub fn explain(lab: &mut Lab, is_faulty: bool) -> Result<Vec<Finding>> {
         let coarse = usages.iter().filter(|usage| usage.builtin.standard.is_some()).map(Freedom::Coarse);
         let mut functions = coarse.chain(Freedom::formulas(search.lab)).collect_vec();
         if subjects.len() == 2 {
-            functions.extend(usages.iter().map(Freedom::Function));
+            functions.extend(usages.iter().map(Freedom::Function).chain(Freedom::filtering(search.lab)));
         } else if !usages.is_empty() {
             let names = usages.iter().map(|usage| usage.builtin.name).join(", ");
-            let reason = "that takes a second device which gives the recorded result";
-            search.lab.diagnosis.skip(format!("whether the precision of {names} is the cause"), reason);
+            search.lab.diagnosis.skip(format!("whether the precision of {names} is the cause"), NO_SECOND_DEVICE);
             search.lab.diagnosis.notes.extend(usages.iter().flat_map(|usage| usage.evidence.clone()));
+        }
+        if subjects.len() < 2 && Freedom::filtering(search.lab).is_some() {
+            search.lab.diagnosis.skip("whether the precision of linear filtering is the cause", NO_SECOND_DEVICE);
         }
         if let Some(found) = search.among(functions)? {
             return Ok(found);
@@ -66,7 +69,7 @@ pub fn explain(lab: &mut Lab, is_faulty: bool) -> Result<Vec<Finding>> {
         return Ok(Vec::new());
     }
     // A stand-in that was not seen to matter could hide a wrong branch.
-    search.partial.retain(|freedom| !matches!(freedom, Freedom::Function(usage) if !usage.disagrees));
+    search.partial.retain(|freedom| !freedom.may_hide());
     if let Some(found) = search.among(vec![Freedom::Optimizer])? {
         return Ok(found);
     }
@@ -155,7 +158,7 @@ impl<'u> Search<'_, '_, 'u> {
         let line = format!("with {}, {effect}{moved}", changes.join(" and "));
         let finding = |cause: Cause| {
             let own = freedoms.iter().filter(|freedom| freedom.cause() == cause);
-            let is_seen = own.clone().all(|freedom| !matches!(freedom, Freedom::Function(usage) if !usage.disagrees));
+            let is_seen = own.clone().all(|freedom| !freedom.may_hide());
             let evidence = [line.clone()].into_iter().chain(own.flat_map(|freedom| freedom.measurements())).unique();
             Finding { cause, certainty: Certainty::of(is_seen), evidence: evidence.collect() }
         };

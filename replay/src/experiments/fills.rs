@@ -17,6 +17,8 @@ pub struct Dependence {
     pub evidence: Vec<String>,
     /// The result moved, but not in the same way each time.
     pub is_erratic: bool,
+    /// Only values of no known type moved.
+    pub may_be_padding: bool,
 }
 
 #[derive(Default)]
@@ -98,7 +100,9 @@ fn sweep(
             *fill_of(&mut setup.trial) = Some(*fill);
             let filled = lab.run(subject, &setup)?;
             strays.extend_from_slice(&filled.judgement.strays);
-            let effect = match lab.contrast(&first, &filled)? {
+            let differences = lab.contrast(&first, &filled)?;
+            let may_be_padding = !filled.died() && differences.iter().all(|found| found.element_type == "byte");
+            let effect = match differences {
                 _ if filled.died() => filled.excuse(),
                 differences if differences.is_empty() => continue,
                 differences => describe(&differences),
@@ -107,7 +111,7 @@ fn sweep(
                 let label = &subject.device.label;
                 let line =
                     format!("the result depends on {check}: with bytes {fill:#04x} for 0 there, {effect} (on {label})");
-                return Ok(Dependence { evidence: vec![line], is_erratic });
+                return Ok(Dependence { evidence: vec![line], is_erratic, may_be_padding });
             }
             is_erratic = true;
         }
@@ -117,5 +121,5 @@ fn sweep(
         None if is_erratic => lab.diagnosis.skip(format!("reads of {check}"), "the result varies whatever they hold"),
         None => lab.diagnosis.rule_out(check, format!("{} fills give one result", FILLS.len())),
     }
-    Ok(Dependence { evidence: Vec::new(), is_erratic })
+    Ok(Dependence { is_erratic, ..Dependence::default() })
 }

@@ -132,7 +132,9 @@ impl Cause {
             Self::Nondeterministic => {
                 "look for a race outside the simulated work-groups, or a result that uses an address"
             }
-            Self::Unexplained => "make the untested checks, and then send the reproducer to the driver's makers",
+            Self::Unexplained => {
+                "make any checks that went untested, and then send the reproducer to the driver's makers"
+            }
         }
     }
 }

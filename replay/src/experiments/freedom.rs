@@ -1,6 +1,7 @@
 //! The freedoms that OpenCL gives a compiler, and how to take each away.
 
-use opencl_sys::{CL_DEVICE_SINGLE_FP_CONFIG, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT};
+use opencl_sys::{CL_DEVICE_SINGLE_FP_CONFIG, CL_FILTER_LINEAR, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT};
+use trace_format::model::Arg;
 
 use super::builtins::{Usage, prelude};
 use super::finding::Cause;
@@ -21,6 +22,7 @@ const RELAXED_OPTIONS: [&str; 6] = [
 const FLUSH: &str = "-cl-denorms-are-zero";
 const ROUND_CORRECTLY: &str = "-cl-fp32-correctly-rounded-divide-sqrt";
 const UNFUSED_MAD: &str = "#undef mad\n#define mad(a, b, c) ((a) * (b) + (c))\n";
+const UNFILTERED: &str = "#undef CLK_FILTER_LINEAR\n#define CLK_FILTER_LINEAR CLK_FILTER_NEAREST\n";
 
 #[derive(Clone, Copy)]
 pub enum Freedom<'a> {
@@ -29,6 +31,8 @@ pub enum Freedom<'a> {
     /// Whether the recorded options ask for flushing.
     Denormals(bool),
     Division,
+    /// Of images, between pixels.
+    Filtering,
     /// A `native_` or `half_` function.
     Coarse(&'a Usage),
     Formula(&'static str, &'static str),
@@ -53,6 +57,15 @@ impl Freedom<'_> {
         used.map(|(name, definition)| Self::Formula(name, definition)).collect()
     }
 
+    pub fn filtering(lab: &Lab) -> Option<Self> {
+        let is_linear = |arg: &Arg| match arg {
+            Arg::Sampler(id) => lab.trace.get(*id).is_ok_and(|sampler| sampler.filter_mode == CL_FILTER_LINEAR),
+            _ => false,
+        };
+        (lab.program.mentions("CLK_FILTER_LINEAR") || lab.launch.dispatch().args.iter().any(is_linear))
+            .then_some(Self::Filtering)
+    }
+
     pub fn take_away(self, mut setup: Setup, subject: &Subject) -> Setup {
         match self {
             Self::Relaxed(option) => setup.options.removed.push(option.into()),
@@ -64,6 +77,10 @@ impl Freedom<'_> {
             Self::Denormals(false) => return setup.with_option(FLUSH),
             Self::Division if rounds_correctly(subject) => return setup.with_option(ROUND_CORRECTLY),
             Self::Division => {}
+            Self::Filtering => {
+                setup.trial.without_filtering = true;
+                return setup.with_prelude(UNFILTERED);
+            }
             Self::Coarse(usage) => return setup.with_prelude(&prelude::standard(usage.builtin)),
             Self::Formula(name, definition) => return setup.with_prelude(&prelude::formula(name, definition)),
             Self::Function(usage) => return setup.with_prelude(&(prelude::stand_in(usage.builtin) + prelude::SINCOS)),
@@ -78,7 +95,9 @@ impl Freedom<'_> {
             Self::Relaxed(_) => Cause::FastMath,
             Self::Contraction => Cause::FpContraction,
             Self::Denormals(_) => Cause::Denormals,
-            Self::Division | Self::Coarse(_) | Self::Formula(..) | Self::Function(_) => Cause::MathPrecision,
+            Self::Division | Self::Filtering | Self::Coarse(_) | Self::Formula(..) | Self::Function(_) => {
+                Cause::MathPrecision
+            }
             Self::GroupSize(..) => Cause::WorkGroupSize,
             Self::Optimizer => Cause::Optimizer,
         }
@@ -92,11 +111,20 @@ impl Freedom<'_> {
             Self::Denormals(true) => format!("{FLUSH} left out"),
             Self::Denormals(false) => format!("denormals flushed ({FLUSH})"),
             Self::Division => format!("division and sqrt correctly rounded ({ROUND_CORRECTLY})"),
+            Self::Filtering => "images read from the nearest pixel, without linear filtering".into(),
             Self::Coarse(usage) => format!("{} made standard", usage.builtin.name),
             Self::Formula(name, _) => format!("{name} computed by one formula"),
             Self::Function(usage) => format!("{} replaced by an exact stand-in", usage.builtin.name),
             Self::GroupSize(grid, local) => format!("work-groups of {}", Shape(&local[..grid.dimensions])),
             Self::Optimizer => "optimisation off (-cl-opt-disable)".into(),
+        }
+    }
+
+    /// Whether taking it away may also hide a difference from another source.
+    pub fn may_hide(self) -> bool {
+        match self {
+            Self::Function(usage) => !usage.disagrees,
+            other => matches!(other, Self::Filtering),
         }
     }
 
@@ -107,6 +135,7 @@ impl Freedom<'_> {
             Self::Division => {
                 vec!["without that option the specification allows 2.5 ULP in x / y, and 3 in sqrt".into()]
             }
+            Self::Filtering => vec!["the specification sets no bound on the error of linear filtering".into()],
             Self::Relaxed(_)
             | Self::Contraction
             | Self::Denormals(_)

@@ -26,12 +26,17 @@ pub use self::lab::{Outcome, Subject};
 use self::oclgrind::{Kind, Simulation};
 use self::order::Order;
 use self::program::Program;
-use crate::analysis::compare::Criteria;
+use crate::analysis::compare::{Criteria, Difference};
 use crate::analysis::launch::Launch;
 use crate::pool::Pool;
 
 /// How many times [`diagnose`] advances its progress bar, at most.
 pub const STEPS: u64 = 7;
+
+const PADDING: &str =
+    "only bytes of no known type differ; if they are the padding inside a struct's members, they do no harm";
+const LOST_UPDATES: &str =
+    "work-items read one place and write different values to it, so updates are lost when they run at the same time";
 
 /// What the experiments on the kernel's own soundness saw.
 struct Observations {
@@ -118,11 +123,15 @@ fn name_faults(lab: &mut Lab, seen: &Observations) -> bool {
     if has_race {
         let evidence = [&races[..], &unsteady, &local.evidence].concat();
         diagnosis.find(Cause::DataRace, Certainty::of(!races.is_empty() && !atomics), evidence);
+    } else if simulation.loses_updates && divergence.is_empty() {
+        diagnosis.find(Cause::DataRace, Certainty::Likely, [&races[..], &[LOST_UPDATES.into()]].concat());
     }
     // A bad or early read gives garbage too.
     if reads_garbage && !has_race && divergence.is_empty() && accesses.is_empty() {
         let evidence = [&local.evidence[..], &private, &garbage].concat();
-        diagnosis.find(Cause::Uninitialized, Certainty::of(evidence.len() > garbage.len()), evidence);
+        let certainty = Certainty::of(evidence.len() > garbage.len() && !local.may_be_padding);
+        let evidence = evidence.into_iter().chain(local.may_be_padding.then(|| PADDING.into())).collect();
+        diagnosis.find(Cause::Uninitialized, certainty, evidence);
     }
     if !unwritten.is_empty() {
         diagnosis.find(Cause::Uninitialized, Certainty::Confirmed, unwritten.clone());
@@ -160,7 +169,12 @@ fn explain_symptom(lab: &mut Lab, Observations { order, simulation, .. }: &Obser
         }
     }
     let differences = lab.subjects.iter().flat_map(|subject| &subject.baseline.judgement.differences);
-    let is_flushed = differences.map(|found| found.classes.flushed_denormal == found.differing).reduce(|a, b| a && b);
+    let all = |holds: fn(&Difference) -> bool| differences.clone().map(holds).reduce(|a, b| a && b) == Some(true);
+    let is_flushed = all(|found| found.classes.flushed_denormal == found.differing);
+    let is_one_step = all(|found| {
+        let is_normalised = ["normalised", "packed"].iter().any(|kind| found.element_type.starts_with(kind));
+        is_normalised && found.largest_ulp.as_ref().is_some_and(|ulp| ulp.error == 1)
+    });
     let unconfirmed = "no experiment confirms this, and none found another cause";
     let (cause, certainty, last_word) = if is_order_of_atomics {
         match simulation.used_atomics.is_some() && simulation.checked_races {
@@ -173,7 +187,7 @@ fn explain_symptom(lab: &mut Lab, Observations { order, simulation, .. }: &Obser
                 (Cause::AtomicOrder, Certainty::Likely, "it may call atomic functions; a data race is not ruled out")
             }
         }
-    } else if is_flushed == Some(true) {
+    } else if is_flushed {
         (
             Cause::Denormals,
             Certainty::Likely,
@@ -196,6 +210,12 @@ fn explain_symptom(lab: &mut Lab, Observations { order, simulation, .. }: &Obser
             Cause::Nondeterministic,
             Certainty::Confirmed,
             "the result changes when the same inputs lie at other addresses",
+        )
+    } else if is_one_step {
+        (
+            Cause::MathPrecision,
+            Certainty::Likely,
+            "pixels differ by one step, and the specification lets devices round differently to and from their format",
         )
     } else {
         (

@@ -74,7 +74,11 @@ impl<'a> Arena<'a> {
                     |location: &Location| location.allocation == region.allocation && location.offset < memory.size;
                 let origins = locations.filter(inside).map(|location| location.offset).collect_vec();
                 let limits = Limits { alignment: features.sub_buffer_alignment, largest: features.largest_allocation };
-                let extents = layout::plan(memory.size, &siblings, &origins, limits).map_err(unsupported)?;
+                let extents = match &bench.variation.trial {
+                    Some(trial) if trial.checks_bounds() => layout::part(&siblings, &origins, limits),
+                    _ => layout::plan(memory.size, &siblings, &origins, limits),
+                };
+                let extents = extents.map_err(unsupported)?;
                 extents.into_iter().find(|extent| extent.holds(&range(region))).expect("the plan covers each region")
             };
             let is_guarded = bench.variation.guards().is_some() && !matches!(memory.kind, MemoryKind::Image(_));

@@ -91,7 +91,11 @@ impl Binder<'_> {
                 kernel.set_memory(index, Some(pipe))?;
             }
             Arg::Sampler(id) => {
-                let sampler = self.context.sampler(&*self.bench.trace.get(*id)?)?;
+                let mut sampler = (*self.bench.trace.get(*id)?).clone();
+                if self.bench.variation.trial.as_ref().is_some_and(|trial| trial.without_filtering) {
+                    sampler.filter_mode = opencl_sys::CL_FILTER_NEAREST;
+                }
+                let sampler = self.context.sampler(&sampler)?;
                 kernel.set_sampler(index, &sampler)?;
                 bound.samplers.push(sampler);
             }

@@ -147,3 +147,30 @@ fn a_dispatch_without_inputs_is_not_examined() {
     let recording = suspect("line 1024", &[("CLINTERCEPT_CONTENTS", "hashes")], &[("k", "out[i] = in[i];")]);
     explain(&recording, Pocl, "-k 0").run().exits(3).prints("not examined").prints("--contents full");
 }
+
+#[test]
+fn a_sub_buffer_has_bounds_of_its_own_even_beside_another_argument() {
+    for (body, cause, evidence) in [
+        ("out[i] = 2 * in[i];", "", "guard zones"),
+        ("out[i] = in[i + 1] - in[i];", "out-of-bounds", "Invalid read"),
+        ("out[i + 1] = in[i];", "out-of-bounds", "4 bytes past the end of argument 1"),
+    ] {
+        let recording = suspect("parts 4096", &[], &[("k", body)]);
+        names(explain(&recording, Pocl, "-k 0"), &[cause]).prints(evidence);
+    }
+}
+
+#[test]
+fn a_lost_update_is_a_race_though_no_order_changes_the_sum() {
+    let one_thread = [("POCL_MAX_PTHREAD_COUNT", "1")];
+    for (body, cause) in [("out[i % 4] += 1;", "data-race"), ("if (out[0] >= 0) out[0] = 1;", "")] {
+        let recording = suspect("line 1024", &one_thread, &[("k", body)]);
+        names(explain(&recording, Pocl, "-k 0").env(one_thread[0].0, one_thread[0].1), &[cause]);
+    }
+}
+
+#[test]
+fn linear_filtering_is_named_whichever_sampler_asks_for_it() {
+    let recording = suspect("zoom", &[], &[]);
+    names(explain(&recording, Intel, "-k 0,1"), &["math-precision"; 2]).prints("without linear filtering");
+}

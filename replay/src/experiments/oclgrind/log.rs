@@ -27,6 +27,17 @@ pub struct Warning {
     pub groups: Vec<[u64; 3]>,
 }
 
+/// Whether work-items read a place that they also give different values, as in `total += part`. Oclgrind passes
+/// over writes of equal values.
+pub fn loses_updates(warnings: &[Warning]) -> bool {
+    let races = |sort: &'static str| {
+        warnings.iter().filter_map(move |warning| Some((warning.headline.strip_prefix(sort)?, &warning.places)))
+    };
+    races("Write-write").cartesian_product(races("Read-write")).any(|((memory, writes), (other, places))| {
+        memory == other && !writes.is_empty() && writes.iter().all(|place| places.contains(place))
+    })
+}
+
 pub fn parse(log: &str) -> Vec<Warning> {
     fn regex(pattern: &str) -> Regex {
         Regex::new(pattern).expect("it is valid")

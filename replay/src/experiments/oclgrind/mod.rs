@@ -40,6 +40,8 @@ pub struct Simulation {
     /// Whether the kernel called atomic functions, if that is known.
     pub used_atomics: Option<bool>,
     pub checked_races: bool,
+    /// Work-items update one place unguarded. No order shows that, as long as they run one after another.
+    pub loses_updates: bool,
     /// Whether every work-group ran.
     pub is_whole: bool,
     /// Evidence that the result depends on what private variables start with.
@@ -131,6 +133,7 @@ pub fn run(lab: &mut Lab) -> Result<Simulation> {
         &pass,
         &mut found,
     );
+    found.loses_updates = !simulator.optimization.is_empty() && log::loses_updates(&pass.warnings);
     if let Some(excuse) = pass.excuse() {
         lab.diagnosis.skip(VALUES, excuse);
         return Ok(found);
