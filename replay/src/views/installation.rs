@@ -18,7 +18,11 @@ pub fn print_library(path: &Path) -> Result<()> {
     Ok(io::stdout().write_all(&[path.as_os_str().as_encoded_bytes(), b"\n"].concat())?)
 }
 
-pub fn print_completions(mut parser: Command, shell: Shell) -> Result<()> {
+pub fn print_completions(parser: Command, shell: Shell) -> Result<()> {
+    // The generator would offer hidden commands too.
+    let shown = parser.get_subcommands().filter(|command| !command.is_hide_set());
+    let mut parser =
+        Command::new("clreplay").version(env!("CARGO_PKG_VERSION")).args(parser.get_arguments()).subcommands(shown);
     // The generator panics if it cannot write, as into a closed pipe.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut parser, "clreplay", &mut script);

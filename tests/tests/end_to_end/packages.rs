@@ -36,6 +36,7 @@ fn both_packages_work_where_they_are_unpacked() {
     let complete = r#". "$0"; COMP_WORDS=(clreplay expl) COMP_CWORD=1; _clreplay clreplay expl; echo $COMPREPLY"#;
     let bash = sandbox.command("bash").args(["-c", complete]);
     bash.args([share.join("bash-completion/completions/clreplay")]).run().exits(0).prints("explain");
+    assert!(!sandbox.clreplay("completions bash").run().exits(0).stdout.contains("man-pages"));
     for file in ["man/man1/clreplay.1.gz", "zsh/vendor-completions/_clreplay", "doc/clintercept/copyright"] {
         assert!(exists(share.join(file)), "{file} is missing");
     }
