@@ -10,6 +10,7 @@ use trace_format::model::{Dispatch, DispatchId, Fact};
 use trace_format::selection::{Purpose, Selection, SelectionError, Term};
 use trace_format::{Ending, Trace};
 
+use crate::analysis::dispatch_set::DispatchSet;
 use crate::analysis::launch::Launch;
 use crate::views::terminal;
 
@@ -62,6 +63,15 @@ impl Input {
             return Err(self.no_match(selection));
         }
         Ok(Selected { candidates, dispatches: Box::new(dispatches) })
+    }
+
+    /// The numbers of [`Input::select`].
+    pub fn select_numbers(&self, selection: Option<&Selection>) -> Result<DispatchSet> {
+        let mut chosen = DispatchSet::default();
+        for found in self.select(selection)?.dispatches {
+            chosen.push(found?.1.id);
+        }
+        Ok(chosen)
     }
 
     fn matching<'a>(&'a self, selection: Option<&'a Selection>) -> Result<Selected<'a>> {

@@ -1,9 +1,9 @@
 //! `clreplay`: records OpenCL programs, and inspects and replays their dispatches.
 //!
-//! Each of `commands` computes a value, and `views` print it. [`analysis`] needs a trace at most. Only
+//! Each of `commands` computes a value, and `views` print it. `analysis` needs a trace at most. Only
 //! `worker` calls OpenCL, in processes of its own that `pool` starts and watches.
 
-pub mod analysis;
+mod analysis;
 mod cli;
 mod commands;
 mod experiments;

@@ -230,7 +230,7 @@ pub fn declaration(parameter: &Parameter) -> String {
 
 impl Window {
     pub fn size(&self) -> u64 {
-        self.span.extent.iter().fold(1, |size, &factor| size.saturating_mul(factor))
+        self.span.size()
     }
 
     /// The contents, tightly packed, out of the whole region's bytes.

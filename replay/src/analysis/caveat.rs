@@ -1,6 +1,5 @@
 //! Reasons why a bad verdict may be the recording's doing, and not the kernel's or the driver's.
 
-use opencl_sys::{CL_DEVICE_SVM_CAPABILITIES, CL_DEVICE_SVM_FINE_GRAIN_SYSTEM};
 use trace_format::model::Memory;
 use trace_format::{Doubt, Result, State, Trace};
 
@@ -26,10 +25,6 @@ impl<'t> Caveats<'t> {
         Self { trace, shared: None }
     }
 
-    pub fn apply_to(verdict: Verdict) -> bool {
-        matches!(verdict, Verdict::Differs | Verdict::Varies | Verdict::Crashed | Verdict::Timeout)
-    }
-
     pub fn find(&mut self, launch: &Launch, judgement: &Judgement) -> Result<Option<Caveat>> {
         let verdict = judgement.verdict;
         // One that died when it was recorded as well has nothing to excuse.
@@ -52,7 +47,7 @@ impl<'t> Caveats<'t> {
     }
 
     fn unrecorded_memory(&mut self, launch: &Launch, verdict: Verdict) -> Result<Option<String>> {
-        let (trace, Ok(pre), Some(device)) = (self.trace, launch.inputs(), launch.device) else { return Ok(None) };
+        let (trace, Ok(pre), Some(_)) = (self.trace, launch.inputs(), launch.device) else { return Ok(None) };
         let shared = match &mut self.shared {
             Some(shared) => shared,
             unread => unread.insert(
@@ -84,8 +79,7 @@ impl<'t> Caveats<'t> {
             }
         }
         // Plain integers can look like host addresses, so it takes a crash that the recording did not have.
-        let capabilities = trace.get(device)?.properties.number(CL_DEVICE_SVM_CAPABILITIES).unwrap_or(0);
-        let has_system_svm = capabilities & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM != 0;
+        let has_system_svm = launch.had_system_svm(trace)?;
         if verdict != Verdict::Crashed || launch.recorded.state != State::Complete || !has_system_svm {
             return Ok(None);
         }

@@ -3,6 +3,7 @@
 use opencl_sys::*;
 
 use super::element::{Number, Scalar};
+use super::image;
 use super::plane::Plane;
 
 /// No grey, and rare in photographs.
@@ -111,19 +112,12 @@ impl Palette {
         }
     }
 
-    /// The shift and the width of each channel of a packed pixel.
-    fn fields(&self) -> Option<&'static [(u32, u32)]> {
-        match self.plane.image?.channel_type {
-            CL_UNORM_SHORT_565 => Some(&[(11, 5), (5, 6), (0, 5)]),
-            CL_UNORM_SHORT_555 => Some(&[(10, 5), (5, 5), (0, 5)]),
-            CL_UNORM_INT_101010 => Some(&[(20, 10), (10, 10), (0, 10)]),
-            CL_UNORM_INT_101010_2 => Some(&[(22, 10), (12, 10), (2, 10), (0, 2)]),
-            _ => None,
-        }
+    fn fields(&self) -> Option<&'static [image::Field]> {
+        image::packed_fields(&self.plane.image?)
     }
 
     fn channels(&self, pixel: &[u8]) -> [Option<f64>; 4] {
-        let mut stored = self.plane.pixel.read(pixel).map(value);
+        let mut stored = self.plane.pixel.read(pixel).map(Number::approximate);
         let mut lanes = [(); 4].map(|()| stored.next());
         if let (Some(fields), Some(packed)) = (self.fields(), lanes[0]) {
             let field = |&(shift, width): &(u32, u32)| {
@@ -133,18 +127,6 @@ impl Palette {
             lanes = std::array::from_fn(|lane| fields.get(lane).map(field));
         }
         self.sources.map(|source| lanes[source?])
-    }
-}
-
-/// Near enough to draw.
-pub fn value(number: Number) -> f64 {
-    match number {
-        Number::Signed(value) => value as f64,
-        Number::Unsigned(value) => value as f64,
-        Number::Half(value) => value.into(),
-        Number::Float(value) => value.into(),
-        Number::Double(value) => value,
-        Number::Byte(value) => value.into(),
     }
 }
 

@@ -96,6 +96,20 @@ impl Scalar {
     }
 }
 
+impl Number {
+    /// Near enough to draw.
+    pub fn approximate(self) -> f64 {
+        match self {
+            Self::Signed(value) => value as f64,
+            Self::Unsigned(value) => value as f64,
+            Self::Half(value) => value.into(),
+            Self::Float(value) => value.into(),
+            Self::Double(value) => value,
+            Self::Byte(value) => value.into(),
+        }
+    }
+}
+
 /// Floats print with the fewest digits that read back as the same value.
 impl fmt::Display for Number {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -12,7 +12,7 @@ pub enum Effort {
 
 impl Effort {
     pub fn covers(self, link: &Hidden) -> bool {
-        self == Self::All || !matches!(link.state, HiddenState::Variables { reported: false, .. })
+        self == Self::All || !link.state.is_conjectured()
     }
 }
 
@@ -51,8 +51,7 @@ impl Ledger {
     pub fn advance(&mut self, id: DispatchId, links: &[Hidden], work_items: u64) {
         let uses_pipe = links.iter().any(|link| matches!(link.state, HiddenState::Pipe(_)));
         if self.is_unordered(links) || uses_pipe && work_items > 1 {
-            let is_real = |state: &HiddenState| !matches!(state, HiddenState::Variables { reported: false, .. });
-            self.unordered.extend(links.iter().map(|link| link.state).filter(is_real));
+            self.unordered.extend(links.iter().map(|link| link.state).filter(|state| !state.is_conjectured()));
         }
         for link in links {
             self.reached.insert(link.state, self.is_at(link).then_some(id));

@@ -40,6 +40,20 @@ pub fn pixel_type(image: &Image) -> ElementType {
     ElementType { scalar, lanes: lanes.min(stored_lanes), stored_lanes, padding: None }
 }
 
+/// The lowest bit and the width of a channel in a packed pixel.
+pub type Field = (u32, u32);
+
+/// The channels of a pixel that is one integer.
+pub fn packed_fields(image: &Image) -> Option<&'static [Field]> {
+    match image.channel_type {
+        CL_UNORM_SHORT_565 => Some(&[(11, 5), (5, 6), (0, 5)]),
+        CL_UNORM_SHORT_555 => Some(&[(10, 5), (5, 5), (0, 5)]),
+        CL_UNORM_INT_101010 => Some(&[(20, 10), (10, 10), (0, 10)]),
+        CL_UNORM_INT_101010_2 => Some(&[(22, 10), (12, 10), (2, 10), (0, 2)]),
+        _ => None,
+    }
+}
+
 /// How many of the extent's numbers it uses, an array's layers included.
 pub fn dimensions(image: &Image) -> usize {
     match image.image_type {

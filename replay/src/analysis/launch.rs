@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use opencl_sys::{CL_DEVICE_SVM_CAPABILITIES, CL_DEVICE_SVM_FINE_GRAIN_SYSTEM};
 use trace_format::model::{Arg, Device, Dispatch, Function, Id, Memory, Phase};
 use trace_format::opencl::ErrorCode;
 use trace_format::{Contents, Error, Recorded, State, Trace};
@@ -60,6 +61,23 @@ impl Launch {
 
     pub fn kernel(&self) -> &str {
         self.function.as_ref().map_or(UNKNOWN_KERNEL, |function| &function.name)
+    }
+
+    /// As messages name it.
+    pub fn title(&self) -> String {
+        format!("dispatch {} ({})", self.dispatch().id, self.kernel())
+    }
+
+    /// Whether the recorded driver refused it.
+    pub fn is_rejected(&self) -> bool {
+        matches!(self.recorded.state, State::Rejected(_))
+    }
+
+    /// Whether the recorded device let kernels follow any host pointer.
+    pub fn had_system_svm(&self, trace: &Trace) -> Result<bool, Error> {
+        let Some(device) = self.device else { return Ok(false) };
+        let capabilities = trace.get(device)?.properties.number(CL_DEVICE_SVM_CAPABILITIES).unwrap_or(0);
+        Ok(capabilities & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM != 0)
     }
 
     /// The arguments whose contents lie in a region of the arena.

@@ -1,20 +1,18 @@
 //! Scalars and vectors as people type them, turned into the bytes of a declared type.
 
-use std::sync::LazyLock;
-
 use half::f16;
 use itertools::Itertools;
-use regex::Regex;
+use regex::regex;
 
 use super::element::{ElementType, Scalar};
 
 /// The bytes of `1.5`, `0xff`, `1,2,3`, `(1, 2, 3)` or `(int3)(1, 2, 3)` as a `declared`. The error says
 /// what the text is instead.
 pub fn parse(text: &str, declared: ElementType) -> Result<Vec<u8>, String> {
-    static CAST: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"^\(?\s*([a-z][a-z0-9 ]*?)\s*(?:\)|:|\()(.+)$").expect("it is valid"));
+    let cast_pattern = regex!(r"^\(?\s*([a-z][a-z0-9 ]*?)\s*(?:\)|:|\()(.+)$");
     let text = text.trim();
-    let cast = CAST.captures(text).and_then(|parts| Some((ElementType::parse(&parts[1])?, parts.get(2)?.as_str())));
+    let cast =
+        cast_pattern.captures(text).and_then(|parts| Some((ElementType::parse(&parts[1])?, parts.get(2)?.as_str())));
     if let Some((stated, _)) = cast.filter(|(stated, _)| *stated != declared) {
         return Err(format!("`{text}` is of type {stated}"));
     }

@@ -9,6 +9,7 @@ pub mod colour;
 pub mod compare;
 pub mod device;
 pub mod diff;
+pub mod dispatch_set;
 pub mod element;
 pub mod findings;
 pub mod hidden;

@@ -116,11 +116,11 @@ pub enum Holder {
 
 impl Holder {
     pub fn of_region(launch: &Launch, region: usize) -> Self {
-        let argument =
-            launch.arguments.iter().find(|argument| argument.window.is_some_and(|window| window.region == region));
-        argument.map_or(Self::Memory(launch.dispatch().arena[region].allocation.raw()), |argument| {
-            Self::Arg(argument.index)
-        })
+        let allocation = launch.dispatch().arena[region].allocation;
+        launch
+            .arguments_in(region)
+            .next()
+            .map_or(Self::Memory(allocation.raw()), |(argument, _)| Self::Arg(argument.index))
     }
 }
 

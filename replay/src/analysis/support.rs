@@ -1,9 +1,7 @@
 //! What a device can do, and what a dispatch needs that it cannot.
 
-use std::sync::LazyLock;
-
 use opencl_sys::*;
-use regex::Regex;
+use regex::regex;
 use trace_format::model::{Arg, Image, NdRange};
 use trace_format::opencl::{Properties, options};
 
@@ -81,26 +79,16 @@ impl Features {
 
     /// The limit that explains a refused launch. `kernel` is the work-group info of its build here.
     pub fn explain_launch(&self, range: &NdRange, kernel: &Properties) -> Option<String> {
-        let sizes = |properties: &Properties, code| -> Vec<u64> {
-            properties
-                .bytes(code)
-                .unwrap_or_default()
-                .as_chunks()
-                .0
-                .iter()
-                .map(|size| u64::from_le_bytes(*size))
-                .collect()
-        };
         if let Some(needed) = kernel.number(CL_KERNEL_LOCAL_MEM_SIZE).filter(|&needed| needed > self.local_memory) {
             return Some(self.lacks_local_memory(needed));
         }
         let (global, local) = (range.global.as_ref()?, range.local.as_ref());
-        let required = sizes(kernel, CL_KERNEL_COMPILE_WORK_GROUP_SIZE);
+        let required = kernel.sizes(CL_KERNEL_COMPILE_WORK_GROUP_SIZE);
         let is_as_required = local.is_some_and(|local| local.iter().chain(&[1, 1]).take(3).eq(&required));
         if required.iter().any(|&size| size != 0) && !is_as_required {
             return Some(format!("the kernel requires work-groups of {}", Shape(&required)));
         }
-        let (local, largest) = (local?, sizes(&self.info.device, CL_DEVICE_MAX_WORK_ITEM_SIZES));
+        let (local, largest) = (local?, self.info.device.sizes(CL_DEVICE_MAX_WORK_ITEM_SIZES));
         let items = local.iter().fold(1u64, |items, &size| items.saturating_mul(size));
         if local.iter().zip(&largest).any(|(size, largest)| size > largest) {
             Some(format!("its work-groups are {}, and the device allows at most {}", Shape(local), Shape(&largest)))
@@ -157,7 +145,7 @@ impl Features {
     /// What the device lacks that explains a failed build. Drivers accept more than they list, so this
     /// is only asked afterwards.
     pub fn explain_build(&self, recorded: &DeviceInfo, build_options: &[u8], log: &str) -> Option<String> {
-        static FEATURE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b(cl|__opencl_c)_\w+").expect("it is valid"));
+        let feature_pattern = regex!(r"\b(cl|__opencl_c)_\w+");
         let wanted = options::values(build_options, "-cl-std=").pop().map(String::from_utf8_lossy);
         if let Some(wanted) = wanted
             && let Some(version) = first_version(&wanted)
@@ -168,7 +156,7 @@ impl Features {
         let has = |device: &DeviceInfo, name: &str| {
             device.has_extension(name) || device.device.text(CL_DEVICE_OPENCL_C_FEATURES).contains(&format!("{name}\0"))
         };
-        let mut named = FEATURE.find_iter(log).map(|found| found.as_str());
+        let mut named = feature_pattern.find_iter(log).map(|found| found.as_str());
         named.find(|name| has(recorded, name) && !has(&self.info, name)).map(|name| format!("the device lacks {name}"))
     }
 

@@ -7,7 +7,7 @@
 use std::sync::LazyLock;
 
 use itertools::Itertools;
-use regex::Regex;
+use regex::{Regex, regex};
 
 use super::argument::Argument;
 use super::compare::Cast;
@@ -48,16 +48,15 @@ pub struct Typedef {
 
 impl Typedef {
     pub fn of(argument: &Argument) -> Option<Self> {
-        static NAME: LazyLock<Regex> = LazyLock::new(|| {
-            regex(r"^(?:(?:const|volatile|(?:__)?(?:global|constant|local)) )*((?:struct )?[A-Za-z_]\w*) ?(\*)?$")
-        });
+        let name_pattern =
+            regex!(r"^(?:(?:const|volatile|(?:__)?(?:global|constant|local)) )*((?:struct )?[A-Za-z_]\w*) ?(\*)?$");
         let parameter = argument.parameter().filter(|parameter| ElementType::parse(&parameter.type_name).is_none())?;
         let is_pointer = match argument.kind() {
             "buffer" | "svm" | "usm" => true,
             "value" => false,
             _ => return None,
         };
-        let parts = NAME.captures(parameter.type_name.trim())?;
+        let parts = name_pattern.captures(parameter.type_name.trim())?;
         (&parts[1] != "void")
             .then(|| Self { name: parts[1].to_owned(), is_pointer: is_pointer && parts.get(2).is_none() })
     }
@@ -89,11 +88,10 @@ impl Typedef {
 
     /// The gaps between a struct's own members and after the last. Those inside a member are not found.
     fn padding(&self, log: impl Fn(&str) -> Option<String>) -> Option<Padding> {
-        static GAP: LazyLock<Regex> = LazyLock::new(|| {
-            regex(r"padding (?:struct|size of) '([^']+)' with (\d+) bytes? to align(?: '(\w+)'|ment boundary)")
-        });
-        static NAME: LazyLock<Regex> = LazyLock::new(|| regex(r"'(?:(?:__\w+|const|volatile) )*([^'*]+) \*[^']*'\)?$"));
-        static LENGTH: LazyLock<Regex> = LazyLock::new(|| regex(r"\[(\d+)\]"));
+        let gap_pattern =
+            regex!(r"padding (?:struct|size of) '([^']+)' with (\d+) bytes? to align(?: '(\w+)'|ment boundary)");
+        let name_pattern = regex!(r"'(?:(?:__\w+|const|volatile) )*([^'*]+) \*[^']*'\)?$");
+        let length_pattern = regex!(r"\[(\d+)\]");
         let (preamble, subject) = self.preamble();
         let size = format!("sizeof({subject})");
         let ask = |declarator: String| {
@@ -103,15 +101,15 @@ impl Typedef {
             ))
         };
         let warnings = ask(format!("{subject} *clreplay_name"))?;
-        let name = NAME.captures(complaints(&warnings)?.pop()?)?;
-        let gaps = GAP.captures_iter(&warnings).filter(|gap| gap[1] == name[1]).take(MOST_GAPS).collect_vec();
+        let name = name_pattern.captures(complaints(&warnings)?.pop()?)?;
+        let gaps = gap_pattern.captures_iter(&warnings).filter(|gap| gap[1] == name[1]).take(MOST_GAPS).collect_vec();
         let ends = gaps.iter().map(|gap| {
             gap.get(3).map_or(size.clone(), |next| format!("__builtin_offsetof({subject}, {})", next.as_str()))
         });
         // Pointers between the arrays keep the type from growing too large.
         let arrays = ends.fold(format!("(*clreplay_ends)[{size}]"), |inner, end| format!("(*{inner})[{end}]"));
         let offsets = gaps.first().and_then(|_| ask(format!("char {arrays}")))?;
-        let numbers = LENGTH.captures_iter(complaints(&offsets)?.pop()?).map(|length| length[1].parse().ok());
+        let numbers = length_pattern.captures_iter(complaints(&offsets)?.pop()?).map(|length| length[1].parse().ok());
         let (numbers, lens): (Option<Vec<u16>>, Option<Vec<u16>>) =
             (numbers.collect(), gaps.iter().map(|gap| gap[2].parse().ok()).collect());
         let (&size, ends) = numbers.as_ref()?.split_first()?;
@@ -151,10 +149,10 @@ impl Answer {
     fn read(log: &str) -> Option<Self> {
         /// What `__builtin_classify_type` gives, plus the 2 that keeps every class above 0.
         const STRUCT_OR_UNION: [&str; 2] = ["14", "15"];
-        static FACTS: LazyLock<Regex> = LazyLock::new(|| regex(r"\)\[(\d+)\]\[(\d+)\]"));
+        let facts_pattern = regex!(r"\)\[(\d+)\]\[(\d+)\]");
         let complaints = complaints(log)?;
         let (last, members) = complaints.split_last()?;
-        let facts = FACTS.captures(last)?;
+        let facts = facts_pattern.captures(last)?;
         let members: Option<Vec<_>> = members.iter().map(|complaint| member(complaint)).collect();
         let element = match members.as_deref() {
             None => None,
@@ -174,23 +172,21 @@ impl Answer {
 /// The type that each error names. `None` if the program itself does not compile, since a compiler takes what it
 /// cannot read for `int`.
 fn complaints(log: &str) -> Option<Vec<&str>> {
-    static COMPLAINT: LazyLock<Regex> =
-        LazyLock::new(|| regex(&format!("initializing (.*) with an expression of incompatible type .*{MARKER}")));
-    static ERROR: LazyLock<Regex> = LazyLock::new(|| regex(r"(?:^|[: ])error: "));
-    let errors = log.lines().filter(|line| ERROR.is_match(line));
+    static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(&format!("initializing (.*) with an expression of incompatible type .*{MARKER}"))
+            .expect("it is valid")
+    });
+    let error_pattern = regex!(r"(?:^|[: ])error: ");
+    let errors = log.lines().filter(|line| error_pattern.is_match(line));
     errors.map(|line| Some(COMPLAINT.captures(line)?.get(1)?.as_str())).collect()
 }
 
 /// Reads `'float'`, `'real' (aka 'float')` or `'real4' (vector of 4 'float' values)`.
 fn member(description: &str) -> Option<ElementType> {
-    static LANES: LazyLock<Regex> = LazyLock::new(|| regex(r"\(vector of (\d+) '"));
+    let lanes_pattern = regex!(r"\(vector of (\d+) '");
     let name = description.rsplit('\'').nth(1).filter(|name| !name.contains('*'))?;
-    let lanes = LANES.captures(description).map_or(String::new(), |lanes| lanes[1].to_owned());
+    let lanes = lanes_pattern.captures(description).map_or(String::new(), |lanes| lanes[1].to_owned());
     ElementType::parse(&format!("{}{lanes}", ElementType::parse(name)?))
-}
-
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is valid")
 }
 
 #[cfg(test)]

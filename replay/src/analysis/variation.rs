@@ -1,17 +1,17 @@
 //! How a replay departs from the recording.
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::{fmt, fs};
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use trace_format::model::{Arg, Dispatch, DispatchId, Function, Id, NdRange, Recipe, Sizes, Span, Write, WriteSource};
+use trace_format::model::{Arg, Dispatch, Function, Id, NdRange, Recipe, Sizes, Span, Write, WriteSource};
 use trace_format::{Contents, Result, Trace};
 
 use super::build_options::OptionEdit;
 use super::compare::Criteria;
+use super::dispatch_set::DispatchSet;
 use super::launch::Launch;
 use super::trial::Trial;
 
@@ -64,10 +64,6 @@ pub enum LocalSize {
     Auto,
     Fixed(Sizes),
 }
-
-/// Sorted, disjoint ranges.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct DispatchSet(Vec<RangeInclusive<DispatchId>>);
 
 impl Variation {
     /// The run as it was recorded, judged in the same way.
@@ -225,39 +221,5 @@ pub struct Shape<'a>(pub &'a [u64]);
 impl fmt::Display for Shape<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.iter().format("x").fmt(f)
-    }
-}
-
-impl DispatchSet {
-    /// `id` is higher than all before it.
-    pub fn push(&mut self, id: DispatchId) {
-        match self.0.last_mut() {
-            Some(last) if last.end().0 + 1 == id.0 => *last = *last.start()..=id,
-            _ => self.0.push(id..=id),
-        }
-    }
-
-    pub fn contains(&self, id: DispatchId) -> bool {
-        self.0.get(self.0.partition_point(|range| *range.end() < id)).is_some_and(|range| range.contains(&id))
-    }
-
-    pub fn ranges(&self) -> &[RangeInclusive<DispatchId>] {
-        &self.0
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = DispatchId> {
-        self.0.iter().flat_map(|range| range.start().0..=range.end().0).map(DispatchId)
-    }
-
-    pub fn count(&self) -> u64 {
-        self.0.iter().map(|range| range.end().0 - range.start().0 + 1).sum()
-    }
-}
-
-impl FromIterator<DispatchId> for DispatchSet {
-    fn from_iter<I: IntoIterator<Item = DispatchId>>(ids: I) -> Self {
-        let mut set = Self::default();
-        ids.into_iter().sorted().dedup().for_each(|id| set.push(id));
-        set
     }
 }

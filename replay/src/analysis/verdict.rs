@@ -70,6 +70,11 @@ impl Verdict {
         }
     }
 
+    /// Whether the kernel ran and misbehaved.
+    pub fn is_symptom(self) -> bool {
+        matches!(self, Self::Differs | Self::Varies | Self::Crashed | Self::Timeout)
+    }
+
     pub fn because(self, reason: impl Into<String>) -> Judgement {
         Judgement { reason: Some(reason.into()), ..self.into() }
     }

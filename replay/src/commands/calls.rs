@@ -8,8 +8,8 @@ use trace_format::model::{BuildLog, DispatchId, Record};
 use trace_format::selection::{Selection, Term};
 use wildmatch::WildMatch;
 
+use crate::analysis::dispatch_set::DispatchSet;
 use crate::analysis::log::{self, Coverage, Decoded, Kind, Label, Log};
-use crate::analysis::variation::DispatchSet;
 use crate::input::{Input, parse_selection};
 use crate::views::terminal;
 
@@ -78,10 +78,7 @@ pub struct Stretches(Option<DispatchSet>);
 impl Stretches {
     pub fn new(input: &Input, selection: Option<&Selection>) -> Result<Self> {
         let Some(selection) = selection else { return Ok(Self(None)) };
-        let mut chosen = DispatchSet::default();
-        for found in input.select(Some(selection))?.dispatches {
-            chosen.push(found?.1.id);
-        }
+        let mut chosen = input.select_numbers(Some(selection))?;
         // A range that goes on past the last dispatch has the calls that follow it.
         let end = DispatchId(input.trace.dispatch_span().map_or(0, |span| span.end().0.saturating_add(1)));
         if selection.terms().iter().any(|term| matches!(term, Term::Numbers(range) if range.contains(&end))) {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use itertools::{EitherOrBoth, Itertools};
 use trace_format::model::{Dispatch, DispatchId, Fact, Queue};
 use trace_format::selection::{Selection, Term};
-use trace_format::{Sequence, State, Step};
+use trace_format::{Sequence, Step};
 
 use crate::analysis::align::{Alignment, Mark};
 use crate::analysis::compare::{Criteria, Difference};
@@ -222,7 +222,7 @@ fn is_one_recording(inputs: [&Input; 2]) -> bool {
 }
 
 fn unmatched(run: usize, launch: Option<&Launch>) -> Finding {
-    let is_rejected = launch.is_some_and(|launch| matches!(launch.recorded.state, State::Rejected(_)));
+    let is_rejected = launch.is_some_and(Launch::is_rejected);
     let rejected = if is_rejected { ", whose driver rejected it" } else { "" };
     Finding::new(Verdict::Unmatched, Some(format!("it is only in {}{rejected}", RUN_NAMES[run])))
 }

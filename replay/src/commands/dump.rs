@@ -92,7 +92,7 @@ pub fn run<'a>(input: &'a Input, options: &Options) -> Result<Dump<'a>> {
         );
     }
     let launch = Launch::new(&input.trace, dispatch)?;
-    let about = |problem: String| anyhow!("dispatch {} ({}): {problem}", launch.dispatch().id, launch.kernel());
+    let about = |problem: String| anyhow!("{}: {problem}", launch.title());
     let argument = Argument::find(&launch.arguments, &options.arg).map_err(about)?;
     let source = if let Arg::Value(bytes) = &argument.arg {
         Source::Value(bytes.to_vec())

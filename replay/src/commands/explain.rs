@@ -107,10 +107,6 @@ pub fn run(input: &Input, options: &Options, mut report: impl FnMut(&Explanation
     Ok(summary)
 }
 
-fn is_symptom(verdict: Verdict) -> bool {
-    matches!(verdict, Verdict::Differs | Verdict::Varies | Verdict::Crashed | Verdict::Timeout)
-}
-
 impl<'a> Explainer<'a> {
     fn new(input: &'a Input, options: &Options) -> Result<Self> {
         let mut pool = Pool::new(Some(&input.path), options.devices.timeout)?;
@@ -121,9 +117,7 @@ impl<'a> Explainer<'a> {
 
     fn devices(&mut self, dispatch: &Dispatch) -> Result<Vec<Device>> {
         let (trace, recorded) = (&self.input.trace, Launch::device_of(&self.input.trace, dispatch)?);
-        let all: Vec<_> =
-            self.choices.iter_mut().map(|choice| choice.device(trace, recorded).cloned()).try_collect()?;
-        Ok(all.into_iter().unique_by(|device| device.label.clone()).collect())
+        choice::devices(&mut self.choices, trace, recorded)
     }
 
     fn answer(&mut self, id: DispatchId, device: &Device) -> Result<Option<Outcome>> {
@@ -155,7 +149,7 @@ impl<'a> Explainer<'a> {
                 let Some(outcome) = self.answer(dispatch.id, device)? else { continue };
                 let verdict = outcome.judgement.verdict;
                 let died_then = || anyhow::Ok(self.input.trace.recorded(dispatch.clone())?.state == State::Unfinished);
-                if is_symptom(verdict) || verdict == Verdict::NoReference && died_then()? {
+                if verdict.is_symptom() || verdict == Verdict::NoReference && died_then()? {
                     return Ok(Some(dispatch));
                 }
                 tally.add(verdict);
@@ -183,7 +177,7 @@ impl<'a> Explainer<'a> {
         let at_home = all.pop_if(|last| is_home(&last.device));
         let worst = all
             .iter()
-            .position_min_by_key(|one| (!is_symptom(one.baseline.judgement.verdict), one.baseline.outputs.is_none()));
+            .position_min_by_key(|one| (!one.baseline.judgement.verdict.is_symptom(), one.baseline.outputs.is_none()));
         let away = worst.map(|worst| all.remove(worst));
         let subjects = away.into_iter().chain(at_home).collect_vec();
 

@@ -20,9 +20,8 @@ impl Grid {
         let range = &launch.dispatch().range;
         let triple = |sizes: &[u64]| std::array::from_fn(|axis| sizes.get(axis).map_or(1, |&size| size.max(1)));
         let required =
-            launch.function.as_ref().and_then(|kernel| kernel.work_group.bytes(CL_KERNEL_COMPILE_WORK_GROUP_SIZE));
-        let required = required.unwrap_or_default().as_chunks().0.iter().map(|size| u64::from_le_bytes(*size));
-        let required = required.filter(|&size| size != 0).collect_vec();
+            launch.function.as_ref().map(|kernel| kernel.work_group.sizes(CL_KERNEL_COMPILE_WORK_GROUP_SIZE));
+        let required = required.into_iter().flatten().filter(|&size| size != 0).collect_vec();
         Self {
             dimensions: (range.dimensions as usize).clamp(1, 3),
             global: triple(range.global.as_deref().unwrap_or_default()),

@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
 use path_clean::PathClean;
-use regex::bytes::Regex;
+use regex::bytes::regex;
 use trace_format::model::{Compilation, Header};
 
 use super::Extract;
@@ -56,9 +55,7 @@ pub fn take_in(extract: &Extract, edit: &Edit, recorded: &Compilation, copy: &mu
 
 /// The names that a text in `folder` may include, directly or through a macro, from there and from the top.
 fn names_in(text: &[u8], folder: &Path) -> Vec<PathBuf> {
-    static NAME: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?-u)(?:#|%:)[^\n"<]*(?:include|define)[^\n"<]*["<]([^">\n]+)[">]"#).expect("it is valid")
-    });
-    let names = NAME.captures_iter(text).map(|parts| path_from_bytes(&parts[1]).to_owned());
+    let name_pattern = regex!(r#"(?-u)(?:#|%:)[^\n"<]*(?:include|define)[^\n"<]*["<]([^">\n]+)[">]"#);
+    let names = name_pattern.captures_iter(text).map(|parts| path_from_bytes(&parts[1]).to_owned());
     names.flat_map(|name| [folder.join(&name), name]).collect()
 }

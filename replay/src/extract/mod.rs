@@ -17,8 +17,9 @@ use trace_format::{Contents, Doubt, Hash, Keep, Recorded, State, Trace, Writer};
 
 use self::writes::Writes;
 use crate::analysis::device::DeviceInfo;
+use crate::analysis::dispatch_set::DispatchSet;
 use crate::analysis::hidden::Effort;
-use crate::analysis::variation::{DispatchSet, Variation};
+use crate::analysis::variation::Variation;
 
 /// How the new trace departs from the old. By default, it does not.
 #[derive(Default)]

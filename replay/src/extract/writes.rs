@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use trace_format::model::{Dispatch, DispatchId, Id, Memory, Record, Span, Write, WriteSource};
 use trace_format::{Recorded, State, Trace};
 
-use crate::analysis::variation::DispatchSet;
+use crate::analysis::dispatch_set::DispatchSet;
 
 pub struct Writes<'t> {
     trace: &'t Trace,
@@ -23,10 +23,8 @@ type Latest = FxHashMap<(Id<Memory>, u64, [u64; 3], [u64; 2]), (usize, Write)>;
 impl<'t> Writes<'t> {
     pub fn new(trace: &'t Trace, kept: &DispatchSet) -> Result<Self> {
         let mut allocations = FxHashSet::default();
-        for range in kept.ranges() {
-            for dispatch in trace.dispatches(range.clone())? {
-                allocations.extend(dispatch?.arena.iter().map(|region| region.allocation));
-            }
+        for dispatch in kept.read(trace) {
+            allocations.extend(dispatch?.arena.iter().map(|region| region.allocation));
         }
         let records = Box::new(trace.records());
         Ok(Self { trace, records, kept: kept.clone(), allocations, passed: FxHashSet::default() })

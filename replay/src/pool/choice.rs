@@ -109,6 +109,18 @@ impl Choice {
     }
 }
 
+/// The device of each choice for dispatches that were recorded on `recorded`, each once.
+pub fn devices(choices: &mut [Choice], trace: &Trace, recorded: Option<Id<model::Device>>) -> Result<Vec<Device>> {
+    let mut devices = Vec::<Device>::new();
+    for choice in choices {
+        let device = choice.device(trace, recorded)?;
+        if devices.iter().all(|other| other.label != device.label) {
+            devices.push(device.clone());
+        }
+    }
+    Ok(devices)
+}
+
 /// The very device that a dispatch was recorded on, if this machine has it.
 pub fn find_recorded(pool: &mut Pool, recorded: &DeviceInfo) -> Option<Device> {
     let among_known = |pool: &Pool| {

@@ -3,10 +3,10 @@
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 use opencl_sys::*;
-use trace_format::model::{HiddenState, MemoryKind, NdRange, Sizes};
+use trace_format::model::{MemoryKind, NdRange, Sizes};
 
 use super::order::Turn;
-use super::{Name, Planner, Statement, Values, title};
+use super::{Name, Planner, Statement, Values};
 use crate::analysis::argument::{Argument, Window, kernel_access};
 use crate::analysis::compare::Reading;
 use crate::analysis::element::ElementType;
@@ -22,7 +22,7 @@ impl Planner<'_> {
         let program = self.program(function.recipe, launch.device)?;
 
         let purpose = if turn.is_chosen { "" } else { ", which runs only for the state that it leaves" };
-        self.say(Statement::Heading(format!("The inputs of {}{purpose}", title(launch))));
+        self.say(Statement::Heading(format!("The inputs of {}{purpose}", launch.title())));
         let memories: Vec<_> = (0..dispatch.arena.len()).map(|region| self.allocation(launch, region)).try_collect()?;
         let shared = (dispatch.arena.iter().zip(&launch.allocations).zip(&memories))
             .filter(|((_, memory), _)| pointers::addresses(memory).is_some())
@@ -55,7 +55,7 @@ impl Planner<'_> {
         }
         let caveat = self.caveats.find(launch, &Verdict::Differs.into())?;
         let unrecorded = caveat.filter(|caveat| caveat.verdict == Verdict::NoInputs).map(|caveat| caveat.reason);
-        let mut title = title(launch);
+        let mut title = launch.title();
         // Said before the launch, or a crash would pass for the driver's.
         if let Some(reason) = &unrecorded {
             self.note(&format!("{title} may fail for lack of inputs: {reason}"));
@@ -69,7 +69,7 @@ impl Planner<'_> {
     fn allocation(&mut self, launch: &Launch, region: usize) -> Result<Name> {
         let (id, memory) = (launch.dispatch().arena[region].allocation, &launch.allocations[region]);
         self.once(id.erased(), |this| {
-            let own = arguments_in(launch, region).filter(|(argument, _)| argument.memory.as_ref() == Some(memory));
+            let own = launch.arguments_in(region).filter(|(argument, _)| argument.memory.as_ref() == Some(memory));
             let name = this.name(own.filter_map(|(argument, _)| argument.name()).next().unwrap_or("memory"));
             let flags = Some(kernel_access(memory.flags)).filter(|&flags| flags != 0).unwrap_or(CL_MEM_READ_WRITE);
             let (size, variable) = (memory.size, name.clone());
@@ -101,34 +101,26 @@ impl Planner<'_> {
             }
             Ok(post) => post,
             Err(reason) => {
-                self.note(&format!("{} has no results to compare with: {reason}", title(launch)));
+                self.note(&format!("{} has no results to compare with: {reason}", launch.title()));
                 self.say(Statement::NoVerdict(reason));
                 return Ok(());
             }
         };
         for (position, (region, contents)) in dispatch.arena.iter().zip(post).enumerate() {
             let file = self.data(file_name(launch, memories, position, "post"), contents);
-            let arguments = arguments_in(launch, position)
+            let arguments = launch
+                .arguments_in(position)
                 .map(|(argument, window)| values(argument, window, self.types.of_argument(launch, argument.index)));
             let (memory, arguments) = (memories[position].clone(), arguments.collect());
             self.say(Statement::Compare { memory, offset: region.offset, file, arguments });
         }
-        let has_variables =
-            dispatch.hidden.iter().any(|link| matches!(link.state, HiddenState::Variables { reported: true, .. }));
         let pipe = launch.arguments.iter().find(|argument| argument.may_write_pipe());
         let unseen = (pipe.map(|pipe| format!("the packets that it writes to {pipe} were not compared")))
-            .or(has_variables.then(|| "its program-scope variables were not compared".into()));
+            .or(dispatch.has_variables().then(|| "its program-scope variables were not compared".into()));
         let doubt = unrecorded.or(turn.doubt.map(Into::into)).or(launch.recorded.doubt.map(|doubt| doubt.to_string()));
         self.say(Statement::Verdict { unseen, doubt });
         Ok(())
     }
-}
-
-fn arguments_in(launch: &Launch, region: usize) -> impl Iterator<Item = (&Argument, Window)> {
-    launch
-        .arguments
-        .iter()
-        .filter_map(move |argument| Some((argument, argument.window.filter(|window| window.region == region)?)))
 }
 
 fn file_name(launch: &Launch, memories: &[Name], region: usize, phase: &str) -> String {

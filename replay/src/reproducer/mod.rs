@@ -19,9 +19,8 @@ use self::order::Turn;
 pub use self::statement::{Binding, Code, FileName, Name, Statement, Values, image_shape};
 use crate::analysis::caveat::Caveats;
 use crate::analysis::device::DeviceInfo;
+use crate::analysis::dispatch_set::DispatchSet;
 use crate::analysis::hidden::Effort;
-use crate::analysis::launch::Launch;
-use crate::analysis::variation::DispatchSet;
 use crate::types::Types;
 use crate::views::terminal::safe;
 
@@ -66,7 +65,7 @@ impl Reproducer {
         let (turns, notes) = order::turns(trace, chosen, effort)?;
         let (checked, makers): (Vec<_>, Vec<_>) = turns.iter().partition(|turn| turn.is_chosen);
         let title = match checked[..] {
-            [only] => title(&only.launch),
+            [only] => only.launch.title(),
             _ => {
                 let kernels = checked.iter().map(|turn| turn.launch.kernel()).unique().join(", ");
                 format!("{} dispatches ({kernels})", checked.len())
@@ -95,14 +94,10 @@ impl Reproducer {
         };
         notes.iter().for_each(|note| planner.note(note));
         for turn @ Turn { launch, .. } in &turns {
-            planner.dispatch(turn).with_context(|| format!("cannot export {}", self::title(launch)))?;
+            planner.dispatch(turn).with_context(|| format!("cannot export {}", launch.title()))?;
         }
         Ok(planner.plan)
     }
-}
-
-fn title(launch: &Launch) -> String {
-    format!("dispatch {} ({})", launch.dispatch().id, launch.kernel())
 }
 
 impl Planner<'_> {

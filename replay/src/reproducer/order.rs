@@ -2,13 +2,12 @@
 
 use anyhow::{Context, Result, anyhow, ensure};
 use rustc_hash::FxHashSet;
+use trace_format::Trace;
 use trace_format::model::{DispatchId, Hidden};
-use trace_format::{State, Trace};
 
-use super::title;
+use crate::analysis::dispatch_set::DispatchSet;
 use crate::analysis::hidden::{Effort, Ledger};
 use crate::analysis::launch::Launch;
-use crate::analysis::variation::DispatchSet;
 
 /// More would be no program that anyone reads.
 const MOST_DISPATCHES: usize = 1000;
@@ -32,8 +31,8 @@ pub fn turns(trace: &Trace, chosen: &DispatchSet, effort: Effort) -> Result<(Vec
     let (mut done, mut ledger) = (FxHashSet::default(), Ledger::default());
     for id in chosen.iter() {
         let launch = launch(trace, id)?;
-        let cannot = || format!("cannot export {}", title(&launch));
-        if !is_rejected(&launch) || chosen.count() == 1 {
+        let cannot = || format!("cannot export {}", launch.title());
+        if !launch.is_rejected() || chosen.count() == 1 {
             launch.inputs().map_err(anyhow::Error::msg).with_context(cannot)?;
         }
         let makers = |effort| makers(trace, &launch.dispatch().hidden, effort, &done);
@@ -47,10 +46,10 @@ pub fn turns(trace: &Trace, chosen: &DispatchSet, effort: Effort) -> Result<(Vec
             let (links, is_chosen) = (&launch.dispatch().hidden, chosen.contains(id));
             // With less effort, the user has said that there are no such variables.
             let is_ready = effort == Effort::Reported || ledger.is_ready(links);
-            ledger.advance(id, links, if is_rejected(&launch) { 0 } else { launch.work_items() });
+            ledger.advance(id, links, if launch.is_rejected() { 0 } else { launch.work_items() });
             // Its failure would end the program before the others ran.
-            if is_rejected(&launch) && !(is_chosen && chosen.count() == 1) {
-                notes.extend(is_chosen.then(|| format!("{} was rejected, and is left out", title(&launch))));
+            if launch.is_rejected() && !(is_chosen && chosen.count() == 1) {
+                notes.extend(is_chosen.then(|| format!("{} was rejected, and is left out", launch.title())));
                 continue;
             }
             let unordered =
@@ -67,10 +66,6 @@ fn launch(trace: &Trace, id: DispatchId) -> Result<Launch> {
     Ok(Launch::new(trace, trace.dispatch(id)?.with_context(|| format!("the trace lacks dispatch {id}"))?)?)
 }
 
-fn is_rejected(launch: &Launch) -> bool {
-    matches!(launch.recorded.state, State::Rejected(_))
-}
-
 /// The dispatches that must run before one with these links, beside those that are `done`.
 fn makers(trace: &Trace, links: &[Hidden], effort: Effort, done: &FxHashSet<DispatchId>) -> Result<Vec<DispatchId>> {
     let mut count = done.len();
@@ -81,7 +76,7 @@ fn makers(trace: &Trace, links: &[Hidden], effort: Effort, done: &FxHashSet<Disp
         count += 1;
         ensure!(count < MOST_DISPATCHES, "its state comes from over {MOST_DISPATCHES} dispatches; use --to trace");
         let maker = launch(trace, id)?;
-        if !is_rejected(&maker) {
+        if !maker.is_rejected() {
             maker
                 .inputs()
                 .map_err(|reason| anyhow!("its state comes from dispatch {id}, and for that one {reason}"))?;

@@ -7,7 +7,7 @@ use serde::Serialize;
 use trace_format::opencl::{Answer, DEVICE_PROPERTIES, PLATFORM_PROPERTIES, Properties, Property};
 
 use super::properties;
-use super::terminal::Output;
+use super::terminal::{Output, counted};
 use crate::commands::devices::{Listed, Options};
 
 #[derive(Serialize)]
@@ -48,12 +48,11 @@ pub fn print(devices: &[Listed], options: &Options) -> Result<()> {
 
 fn overview(output: &mut Output<Stdout>, Listed { index, parent, label, info }: &Listed) -> io::Result<()> {
     let version = info.device.text(CL_DEVICE_VERSION).split(' ').take(2).collect::<Vec<_>>().join(" ");
-    let units = info.number(CL_DEVICE_MAX_COMPUTE_UNITS);
-    let plural = if units == 1 { "" } else { "s" };
+    let units = counted(info.number(CL_DEVICE_MAX_COMPUTE_UNITS), "compute unit", "compute units");
     let memory = ByteSize(info.number(CL_DEVICE_GLOBAL_MEM_SIZE));
     let part = parent.map(|parent| format!(", a part of device {parent}")).unwrap_or_default();
     output.line(format_args!("{index}: {label}"))?;
-    output.line(format_args!("   {}, {version}, {units} compute unit{plural}, {memory}{part}", info.types()))
+    output.line(format_args!("   {}, {version}, {units}, {memory}{part}", info.types()))
 }
 
 fn section(

@@ -1,6 +1,6 @@
 //! A diff as one screen of text, as JSON Lines, and as report files.
 
-use std::io::{self, Stdout};
+use std::io::Stdout;
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -9,7 +9,7 @@ use trace_format::model::{DispatchId, Phase};
 
 use super::difference;
 use super::report::{Compared, Detail, Entry, Report};
-use super::terminal::{Output, counted};
+use super::terminal::{self, Output, counted};
 use crate::analysis::compare::Difference;
 use crate::analysis::device::DeviceInfo;
 use crate::analysis::diff::{DifferingInput, Finding, RUN_NAMES};
@@ -75,7 +75,7 @@ impl<'a> View<'a> {
             let json = Json { dispatch, other, kernel, verdict, reason, differences, inputs, host_inputs, host_setup };
             let printed = self.output.json(&json);
             self.json = printed.is_ok();
-            unless_unread(printed)?;
+            terminal::unless_unread(printed)?;
         }
         if !self.report.is_wanted() {
             return Ok(());
@@ -93,7 +93,7 @@ impl<'a> View<'a> {
             self.report.devices(a, b);
         }
         self.report.finish()?;
-        unless_unread(printed)
+        terminal::unless_unread(printed)
     }
 
     /// What each run is, and how their devices differ.
@@ -117,11 +117,6 @@ impl<'a> View<'a> {
         }
         lines
     }
-}
-
-/// The exit status is the answer, even if nobody reads the output to its end.
-fn unless_unread(printed: io::Result<()>) -> Result<()> {
-    Ok(printed.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })?)
 }
 
 /// The source, and the bytes to draw pictures from.

@@ -55,7 +55,7 @@ impl<'a> Summary<'a> {
 }
 
 pub fn range(range: &NdRange) -> String {
-    let offset = range.offset.as_ref().filter(|offset| offset.iter().any(|&start| start != 0));
+    let offset = range.nonzero_offset();
     let parts = [("global", range.global.as_ref()), ("local", range.local.as_ref()), ("offset", offset)];
     parts.into_iter().filter_map(|(name, sizes)| Some(format!("{name} {}", sizes?.iter().join("x")))).join(", ")
 }

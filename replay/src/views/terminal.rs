@@ -62,6 +62,11 @@ pub fn progress(len: u64, doing: &'static str, streams: bool) -> ProgressBar {
     bar
 }
 
+/// The exit status is the answer, even if nobody reads the output to its end.
+pub fn unless_unread(printed: io::Result<()>) -> anyhow::Result<()> {
+    Ok(printed.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })?)
+}
+
 pub struct Output<W: Write> {
     writer: BufWriter<W>,
     line: String,

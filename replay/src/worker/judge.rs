@@ -1,8 +1,8 @@
 //! Turns runs of a dispatch on one device into a verdict.
 
 use rustc_hash::FxHashSet;
-use trace_format::model::{Function, HiddenState, Id};
-use trace_format::{Contents, Hash, State};
+use trace_format::model::{Function, Id};
+use trace_format::{Contents, Hash};
 
 use super::bench::Bench;
 use super::failure::Attempt;
@@ -48,7 +48,7 @@ impl<'a> Judge<'a> {
         let trace = self.bench.trace;
         let dispatch = trace.dispatch(job.dispatch)?.ok_or_else(|| damaged("it changed during the replay"))?;
         let launch = self.bench.variation.launch(trace, dispatch)?;
-        if matches!(launch.recorded.state, State::Rejected(_)) && !job.even_if_rejected {
+        if launch.is_rejected() && !job.even_if_rejected {
             return Ok(None);
         }
         launch.inputs().map_err(|reason| Verdict::NoInputs.because(reason))?;
@@ -178,9 +178,7 @@ fn agrees(run: &Run, post: &[Contents]) -> bool {
 /// The verdict covers memory, so it names whatever else the kernel may have done.
 fn agreement(bench: &Bench, launch: &Launch, run: Run) -> Attempt<Judgement> {
     let dispatch = launch.dispatch();
-    let has_variables =
-        dispatch.hidden.iter().any(|link| matches!(link.state, HiddenState::Variables { reported: true, .. }));
-    let unseen = match (has_variables, !run.printed.is_empty()) {
+    let unseen = match (dispatch.has_variables(), !run.printed.is_empty()) {
         (true, true) => Some("its program-scope variables and what it printed were not compared"),
         (true, false) => Some("its program-scope variables were not compared"),
         (false, true) => Some("what it printed was not compared"),

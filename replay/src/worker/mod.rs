@@ -5,6 +5,7 @@ mod arena;
 mod arguments;
 pub mod beacon;
 mod bench;
+mod builder;
 mod cl;
 mod failure;
 mod guards;

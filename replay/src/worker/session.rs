@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 
 use opencl_sys::{CL_COMPLETE, CL_RUNNING};
 use rustc_hash::FxHashMap;
-use trace_format::State;
 use trace_format::model::{Arg, DispatchId, HiddenState};
 use trace_format::opencl::ErrorCode;
 
@@ -159,7 +158,7 @@ impl Session {
         let mut ran = Vec::new();
         for id in plan.run {
             let maker = bench.variation.launch(bench.trace, earlier(id)?)?;
-            if let State::Rejected(_) = maker.recorded.state {
+            if maker.is_rejected() {
                 self.ledger.advance(id, &maker.dispatch().hidden, 0);
                 continue;
             }

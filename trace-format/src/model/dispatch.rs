@@ -23,6 +23,16 @@ pub struct Dispatch {
 }
 
 impl Dispatch {
+    /// Whether the driver reported program-scope variables.
+    pub fn has_variables(&self) -> bool {
+        self.hidden.iter().any(|link| matches!(link.state, HiddenState::Variables { reported: true, .. }))
+    }
+
+    /// Whether earlier dispatches used its pipes or reported variables.
+    pub fn has_hidden_inputs(&self) -> bool {
+        self.hidden.iter().any(|link| link.previous.is_some() && !link.state.is_conjectured())
+    }
+
     /// The position of the region that has these bytes, and where they start in it.
     pub fn locate(&self, location: Location, len: u64) -> Option<(usize, u64)> {
         self.arena.iter().enumerate().find_map(|(position, region)| Some((position, region.locate(location, len)?)))
@@ -53,6 +63,13 @@ pub struct NdRange {
     pub offset: Option<Sizes>,
     pub global: Option<Sizes>,
     pub local: Option<Sizes>,
+}
+
+impl NdRange {
+    /// The offset, unless it is all zeros.
+    pub fn nonzero_offset(&self) -> Option<&Sizes> {
+        self.offset.as_ref().filter(|offset| offset.iter().any(|&start| start != 0))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -100,6 +117,11 @@ pub struct Region {
 }
 
 impl Region {
+    /// Its bytes in the allocation.
+    pub fn range(&self) -> std::ops::Range<u64> {
+        self.offset..self.offset.saturating_add(self.len)
+    }
+
     /// Where these bytes start in the region, if it has them all.
     pub fn locate(&self, location: Location, len: u64) -> Option<u64> {
         let start = location.offset.checked_sub(self.offset)?;
@@ -127,6 +149,11 @@ pub enum HiddenState {
 }
 
 impl HiddenState {
+    /// Variables that the program may have, though the driver reported none.
+    pub fn is_conjectured(self) -> bool {
+        matches!(self, Self::Variables { reported: false, .. })
+    }
+
     pub fn object(self) -> ObjectId {
         match self {
             Self::Pipe(pipe) => pipe.erased(),

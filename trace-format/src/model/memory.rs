@@ -110,6 +110,11 @@ impl Span {
         Self { offset: Self::position(origin, pitches), extent, pitches }
     }
 
+    /// The bytes in its rows, without what lies between them.
+    pub fn size(&self) -> u64 {
+        self.extent.into_iter().fold(1, u64::saturating_mul)
+    }
+
     fn position([x, y, z]: [u64; 3], [row, slice]: [u64; 2]) -> u64 {
         x.saturating_add(y.saturating_mul(row)).saturating_add(z.saturating_mul(slice))
     }

@@ -21,6 +21,11 @@ impl Properties {
         self.0.iter().find(|(asked, _)| *asked == code)?.1.as_deref().ok()
     }
 
+    /// An array of `size_t`. Empty if the query failed.
+    pub fn sizes(&self, code: u32) -> Vec<u64> {
+        self.bytes(code).unwrap_or_default().as_chunks().0.iter().map(|size| u64::from_le_bytes(*size)).collect()
+    }
+
     /// Empty if the query failed.
     pub fn text(&self, code: u32) -> String {
         String::from_utf8_lossy(self.bytes(code).unwrap_or_default()).trim_end_matches('\0').to_owned()

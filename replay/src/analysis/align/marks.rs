@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use rustc_hash::FxHashMap;
-use trace_format::model::{Arg, Dispatch, DispatchId, Function, HiddenState, Id, ObjectId, Write, WriteSource};
+use trace_format::model::{Arg, Dispatch, DispatchId, Function, Id, ObjectId, Write, WriteSource};
 use trace_format::{Recorded, Result, State, Step, Trace};
 
 use crate::analysis::code::Code;
@@ -93,7 +93,7 @@ impl<'t> Marker<'t> {
             let maker = self.maker(link.state.object());
             hidden = key((hidden, maker));
             // Most such programs have no variables, and their kernels are free to come in any order.
-            if !matches!(link.state, HiddenState::Variables { reported: false, .. }) {
+            if !link.state.is_conjectured() {
                 maker.hash(&mut lineage);
             }
         }
@@ -128,7 +128,7 @@ impl<'t> Marker<'t> {
 fn shape(dispatch: &Dispatch, function: [Key; 2]) -> Key {
     let mut hasher = DefaultHasher::new();
     (function, &dispatch.range.global).hash(&mut hasher);
-    dispatch.range.offset.as_ref().filter(|offset| offset.iter().any(|&start| start != 0)).hash(&mut hasher);
+    dispatch.range.nonzero_offset().hash(&mut hasher);
     for arg in &dispatch.args {
         if let Arg::Value(bytes) = arg {
             bytes.hash(&mut hasher);

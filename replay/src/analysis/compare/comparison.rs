@@ -174,7 +174,7 @@ struct Packed<'a> {
 
 impl<'a> Packed<'a> {
     fn new(side: Side<'a>, span: Span) -> Result<Self> {
-        Ok(Self { cursor: Cursor::new(side)?, span, len: Window { region: 0, span }.size() })
+        Ok(Self { cursor: Cursor::new(side)?, span, len: span.size() })
     }
 
     /// The bytes of the region from this offset in the contents to the end of their row or chunk.

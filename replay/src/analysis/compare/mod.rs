@@ -1,6 +1,6 @@
 //! Compares memory by element type, and says how much differs, in what way, and where.
 //!
-//! A [`Comparison`] walks the memory of a dispatch and feeds what may differ to a [`Comparer`] for each
+//! A [`Comparison`] walks the memory of a dispatch and feeds what may differ to a `Comparer` for each
 //! argument, which sums it up in a [`Difference`].
 
 mod comparer;
@@ -11,11 +11,11 @@ mod gaps;
 mod reading;
 mod side;
 mod spread;
+#[cfg(test)]
+mod tests;
 
-pub use self::comparer::Comparer;
 pub use self::comparison::Comparison;
 pub use self::criteria::{Cast, Criteria, Tolerance, parse_type};
-pub use self::difference::{Bounds, Bucket, Classes, Difference, Extreme, Sample, verdict};
+pub use self::difference::{Bounds, Bucket, Classes, Difference, Sample, verdict};
 pub use self::reading::Reading;
 pub use self::side::Side;
-pub use self::spread::Shape;

@@ -8,9 +8,6 @@ use crate::analysis::element::{ElementType, Scalar};
 use crate::analysis::image;
 use crate::analysis::padding::Padding;
 
-/// The lowest bit and the width of a channel in a packed pixel.
-type Field = (u32, u32);
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Reading {
     /// As it lies in memory.
@@ -24,7 +21,7 @@ enum Encoding {
     /// Integers that stand for 0 to 1, or -1 to 1.
     Normalised,
     /// Normalised channels that share one integer.
-    Packed(&'static [Field]),
+    Packed(&'static [image::Field]),
 }
 
 impl Reading {
@@ -40,11 +37,7 @@ impl Reading {
     pub fn pixels(image: &Image) -> Self {
         let encoding = match image.channel_type {
             CL_SNORM_INT8 | CL_SNORM_INT16 | CL_UNORM_INT8 | CL_UNORM_INT16 => Encoding::Normalised,
-            CL_UNORM_SHORT_565 => Encoding::Packed(&[(11, 5), (5, 6), (0, 5)]),
-            CL_UNORM_SHORT_555 => Encoding::Packed(&[(10, 5), (5, 5), (0, 5)]),
-            CL_UNORM_INT_101010 => Encoding::Packed(&[(20, 10), (10, 10), (0, 10)]),
-            CL_UNORM_INT_101010_2 => Encoding::Packed(&[(22, 10), (12, 10), (2, 10), (0, 2)]),
-            _ => Encoding::Plain,
+            _ => image::packed_fields(image).map_or(Encoding::Plain, Encoding::Packed),
         };
         Self { stored: image::pixel_type(image), encoding }
     }

@@ -1,7 +1,7 @@
 //! What the host program did differently for the two dispatches of a pair.
 
 use itertools::Itertools;
-use trace_format::model::{Arg, Sampler, Sizes};
+use trace_format::model::{Arg, NdRange, Sampler, Sizes};
 use trace_format::{Result, Trace};
 
 use super::addresses::Addresses;
@@ -30,7 +30,7 @@ impl HostChanges {
     ) -> Result<Self> {
         let mut changes = Self::default();
         let ranges = launches.map(|launch| &launch.dispatch().range);
-        let offsets = ranges.map(|range| range.offset.as_ref().filter(|offset| offset.iter().any(|&start| start != 0)));
+        let offsets = ranges.map(NdRange::nonzero_offset);
         changes.inputs.extend(sizes("global size", ranges.map(|range| range.global.as_ref())));
         changes.inputs.extend(sizes("global offset", offsets));
         changes.setup.extend(sizes("local size", ranges.map(|range| range.local.as_ref())));

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
-use trace_format::model::{Function, Hidden, HiddenState, Id, Phase};
+use trace_format::model::{Function, HiddenState, Id, Phase};
 use trace_format::opencl::ErrorCode;
 use trace_format::{Contents, Result, State, Trace};
 
@@ -277,11 +277,7 @@ impl<'a> Judge<'a> {
             self.origins[run].of(allocation, range, Moment::before(pair.launches[run].dispatch().id))
         };
         let origins = [origin(0)?, origin(1)?];
-        let kernel = |run: usize| {
-            let trace = self.runs[run].trace;
-            let dispatch = origins[run].writer.dispatch().map(|id| trace.dispatch(id)).transpose()?.flatten();
-            dispatch.map(|dispatch| Launch::kernel_name(trace, &dispatch)).transpose()
-        };
+        let kernel = |run: usize| origins[run].writer.kernel(self.runs[run].trace);
         let at = area.starts[0] + part.start;
         let holder = pair.launches[0].arguments_in(area.regions[0]).find(|(argument, window)| {
             area.argument.is_none_or(|index| index == argument.index)
@@ -301,7 +297,6 @@ impl<'a> Judge<'a> {
     /// The verdict covers memory, so it names whatever else the kernel may have done.
     fn qualify_agreement(&self, launches: [&Launch; 2], host: &HostChanges, finding: &mut Finding) {
         let dispatch = launches[0].dispatch();
-        let has_variables = |link: &Hidden| matches!(link.state, HiddenState::Variables { reported: true, .. });
         if let Some(pipe) = launches[0].arguments.iter().find(|argument| argument.may_write_pipe()) {
             finding.verdict = Verdict::NoReference;
             finding.reason =
@@ -311,7 +306,7 @@ impl<'a> Judge<'a> {
                 finding.verdict = Verdict::NoReference;
             }
             finding.reason = Some("it reaches no memory, so nothing was compared".into());
-        } else if launches.iter().any(|launch| launch.dispatch().hidden.iter().any(has_variables)) {
+        } else if launches.iter().any(|launch| launch.dispatch().has_variables()) {
             finding.reason = Some("its memory agrees; its program-scope variables were not compared".into());
         }
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use itertools::Itertools;
 use rangemap::RangeSet;
-use trace_format::model::{Arg, Region};
+use trace_format::model::Arg;
 use trace_format::{CHUNK_SIZE, Contents, Doubt, Result, Trace};
 
 use crate::analysis::argument::Argument;
@@ -62,10 +62,6 @@ impl View {
 
 pub fn pieces(range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
     range.clone().step_by(CHUNK_SIZE).map(move |start| start..range.end.min(start + CHUNK_SIZE as u64))
-}
-
-pub fn range_of(region: &Region) -> Range<u64> {
-    region.offset..region.offset + region.len
 }
 
 pub fn describe(change: &Range<u64>) -> String {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashSet;
-use trace_format::model::{Arg, Hidden, HiddenState, Span};
+use trace_format::model::{Arg, Span};
 use trace_format::{Result, State, Trace};
 
 use super::bytes::{self, View};
@@ -92,7 +92,9 @@ impl FirstNan {
             if let Some(made) = made.filter(|_| carrier.is_none()) {
                 let doubt = bytes::doubt(trace, launch, made.region)?.map(|doubt| doubt.to_string());
                 let doubt = doubt.or_else(|| {
-                    has_hidden_inputs(launch)
+                    launch
+                        .dispatch()
+                        .has_hidden_inputs()
                         .then(|| "it may have come through a pipe or a program-scope variable".into())
                 });
                 let finding = match class {
@@ -142,13 +144,6 @@ impl Output<'_> {
         let finding = new(kind, format!("{what}: {argument}, {element} {place}{in_lane}")).of(argument);
         Finding { index: Some(index), lane, offset: Some(self.offset), ..finding }
     }
-}
-
-fn has_hidden_inputs(launch: &Launch) -> bool {
-    let is_input = |link: &Hidden| {
-        link.previous.is_some() && !matches!(link.state, HiddenState::Variables { reported: false, .. })
-    };
-    launch.dispatch().hidden.iter().any(is_input)
 }
 
 /// An argument's rows in its allocation, each with how many of its bytes come before.
@@ -300,7 +295,7 @@ impl<'a> Search<'a, '_, '_, '_> {
             let views =
                 View::around(launch, position).filter(|_| dispatch.exec_info.indirect.contains(&region.allocation));
             let Some([pre, _]) = views else { continue };
-            for piece in bytes::pieces(bytes::range_of(region)) {
+            for piece in bytes::pieces(region.range()) {
                 if has(&pre.read(self.trace, &piece)?) {
                     return Ok(Some(format!("memory {}", region.allocation)));
                 }

@@ -119,7 +119,7 @@ impl Pass<'_, '_> {
         let launch = Launch::of(trace, self.sequence.recorded(dispatch)?)?;
         failures::launch(&launch, findings);
         self.lifetimes.launch(trace, &launch, findings);
-        if let State::Rejected(_) = launch.recorded.state {
+        if launch.is_rejected() {
             return Ok(());
         }
         let changed = launch

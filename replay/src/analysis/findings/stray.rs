@@ -3,15 +3,16 @@
 use std::ops::Range;
 
 use itertools::Itertools;
-use opencl_sys::{CL_DEVICE_SVM_CAPABILITIES, CL_DEVICE_SVM_FINE_GRAIN_SYSTEM, CL_MEM_USE_HOST_PTR};
+use opencl_sys::CL_MEM_USE_HOST_PTR;
 use rangemap::RangeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
-use trace_format::model::{Arg, DispatchId, Fact, Id, Memory, MemoryKind, Unseen, Write, WriteSource};
+use trace_format::model::{Arg, DispatchId, Fact, Id, Memory, Unseen, Write, WriteSource};
 use trace_format::{Result, Trace};
 
 use super::bytes::{self, View};
 use super::{Finding, Findings, Kind, Severity};
 use crate::analysis::launch::Launch;
+use crate::analysis::pointers;
 use crate::analysis::provenance::{History, Written, overlap};
 
 /// A write of more rows than this counts as one of all the bytes between them.
@@ -66,7 +67,7 @@ impl StrayWrites {
         let (dispatch, recorded) = (launch.dispatch(), &launch.recorded);
         for (position, region) in dispatch.arena.iter().enumerate() {
             let (Some(seen), Some(pre)) = (self.seen.get(&region.allocation), &recorded.pre) else { continue };
-            let (range, pre) = (bytes::range_of(region), View { contents: pre[position], offset: region.offset });
+            let (range, pre) = (region.range(), View { contents: pre[position], offset: region.offset });
             for (known, earlier) in seen.overlapping(&range) {
                 let is_same = (earlier.post.offset, earlier.post.contents.hash) == (pre.offset, pre.contents.hash);
                 if is_same || trace.is_unordered(region.allocation.erased())? {
@@ -89,9 +90,9 @@ impl StrayWrites {
                 Some(post) => {
                     let seen =
                         Seen { post: View { contents: post[position], offset: region.offset }, dispatch: dispatch.id };
-                    self.seen.entry(region.allocation).or_default().insert(bytes::range_of(region), seen);
+                    self.seen.entry(region.allocation).or_default().insert(region.range(), seen);
                 }
-                None => self.forget(region.allocation, bytes::range_of(region)),
+                None => self.forget(region.allocation, region.range()),
             }
         }
         Ok(())
@@ -143,12 +144,7 @@ fn doubt(
     if trace.facts().contains(&Fact::Unseen(Unseen::Writes)) {
         return Ok(Some("the program can use commands whose writes are not recorded"));
     }
-    if let (MemoryKind::Svm { .. } | MemoryKind::Usm { .. }, Some(device)) =
-        (launch.allocations[*position].kind, launch.device)
-        && trace.get(device)?.properties.number(CL_DEVICE_SVM_CAPABILITIES).unwrap_or(0)
-            & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM
-            != 0
-    {
+    if pointers::addresses(&launch.allocations[*position]).is_some() && launch.had_system_svm(trace)? {
         return Ok(Some("the device has system SVM, so a kernel may follow pointers that were not declared"));
     }
     let states = history.written(dispatch.arena[*position].allocation, change.clone(), dispatch.id)?;

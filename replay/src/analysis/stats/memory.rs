@@ -35,7 +35,7 @@ impl Movement {
             WriteSource::Fill => Self::Fill,
             WriteSource::Shared | WriteSource::Omitted => return None,
         };
-        Some((movement, write.span.extent.into_iter().fold(1, u64::saturating_mul)))
+        Some((movement, write.span.size()))
     }
 
     pub(super) fn of_read(read: &Read) -> (Self, u64) {

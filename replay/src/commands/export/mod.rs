@@ -11,8 +11,8 @@ use clap::ValueEnum;
 use trace_format::selection::Selection;
 
 use crate::analysis::compare::Cast;
+use crate::analysis::dispatch_set::DispatchSet;
 use crate::analysis::hidden::Effort;
-use crate::analysis::variation::DispatchSet;
 use crate::input::{Input, parse_selection};
 use crate::output;
 use crate::views::export::{C, PYTHON};
@@ -74,10 +74,7 @@ pub fn run(input: &Input, options: &Options) -> Result<Exported> {
 }
 
 fn chosen(input: &Input, options: &Options) -> Result<DispatchSet> {
-    let mut chosen = DispatchSet::default();
-    for found in input.select(options.kernel.as_ref())?.dispatches {
-        chosen.push(found?.1.id);
-    }
+    let chosen = input.select_numbers(options.kernel.as_ref())?;
     ensure!(chosen.count() > 0, "there is nothing to export: the trace has no dispatches");
     Ok(chosen)
 }

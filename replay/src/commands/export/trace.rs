@@ -5,8 +5,8 @@ use itertools::Itertools;
 use trace_format::{Contents, Recorded, Trace};
 
 use super::{Exported, Options};
+use crate::analysis::dispatch_set::DispatchSet;
 use crate::analysis::launch::Launch;
-use crate::analysis::variation::DispatchSet;
 use crate::extract::{self, Changes, Extract};
 use crate::output;
 use crate::views::terminal;
@@ -17,19 +17,16 @@ pub fn write(trace: &Trace, chosen: &DispatchSet, options: &Options) -> Result<E
     let (mut lacking, mut first_lack) = (0, None);
     let size = output::write_file(&options.output, |file| {
         let mut extract = Extract::new(trace, file, &kept, Changes::default())?;
-        for range in kept.ranges() {
-            for dispatch in trace.dispatches(range.clone())? {
-                let launch = Launch::new(trace, dispatch?)?;
-                if let Err(reason) = launch.inputs() {
-                    lacking += 1;
-                    first_lack.get_or_insert((launch.dispatch().id, reason));
-                }
-                let copy = |regions: &Vec<Contents>| regions.iter().map(|region| extract.copy(region)).try_collect();
-                let [pre, post] = [&launch.recorded.pre, &launch.recorded.post].map(|all| all.as_ref().map(copy));
-                extract
-                    .add(Recorded { pre: pre.transpose()?, post: post.transpose()?, ..launch.recorded }, Vec::new())?;
-                progress.inc(1);
+        for dispatch in kept.read(trace) {
+            let launch = Launch::new(trace, dispatch?)?;
+            if let Err(reason) = launch.inputs() {
+                lacking += 1;
+                first_lack.get_or_insert((launch.dispatch().id, reason));
             }
+            let copy = |regions: &Vec<Contents>| regions.iter().map(|region| extract.copy(region)).try_collect();
+            let [pre, post] = [&launch.recorded.pre, &launch.recorded.post].map(|all| all.as_ref().map(copy));
+            extract.add(Recorded { pre: pre.transpose()?, post: post.transpose()?, ..launch.recorded }, Vec::new())?;
+            progress.inc(1);
         }
         output::refuse_existing(&options.output)?;
         extract.finish()

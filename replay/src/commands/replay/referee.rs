@@ -41,7 +41,7 @@ impl<'t> Referee<'t> {
         variation: &Variation,
         judgement: Judgement,
     ) -> Result<Judgement> {
-        if !Caveats::apply_to(judgement.verdict) {
+        if !judgement.verdict.is_symptom() {
             return Ok(judgement);
         }
         let launch = Launch::new(self.trace, self.trace.dispatch(id)?.context("the trace changed during the replay")?)?;

@@ -17,7 +17,7 @@ use crate::analysis::launch::Launch;
 use crate::analysis::variation::Variation;
 use crate::analysis::verdict::Verdict;
 use crate::input::Input;
-use crate::pool::choice::Choice;
+use crate::pool::choice::{self, Choice};
 use crate::pool::{Answer, Device, Pool};
 use crate::views::report::{Compared, Detail};
 use crate::worker::protocol::Wanted;
@@ -89,14 +89,8 @@ impl<'t> Replayer<'t> {
     fn submit(&mut self, task: Task) -> Result<(Task, String, Vec<Device>)> {
         let (trace, dispatch) = (&self.input.trace, &task.dispatch);
         let (kernel, recorded) = (Launch::kernel_name(trace, dispatch)?, Launch::device_of(trace, dispatch)?);
-        let mut devices = Vec::<Device>::new();
-        for choice in &mut self.choices {
-            let device = choice.device(trace, recorded)?;
-            if devices.iter().all(|other| other.label != device.label) {
-                self.dropped.note(trace, dispatch, device)?;
-                devices.push(device.clone());
-            }
-        }
+        let devices = choice::devices(&mut self.choices, trace, recorded)?;
+        devices.iter().try_for_each(|device| self.dropped.note(trace, dispatch, device))?;
         for device in &devices {
             self.pool.submit(device, dispatch.id, task.even_if_rejected, self.wanted, &self.variation);
         }

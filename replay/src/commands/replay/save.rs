@@ -9,9 +9,10 @@ use trace_format::model::Dispatch;
 use trace_format::{Contents, Recorded, State, Trace};
 
 use super::Cell;
+use crate::analysis::dispatch_set::DispatchSet;
 use crate::analysis::hidden::Effort;
 use crate::analysis::launch::Launch;
-use crate::analysis::variation::{DispatchSet, Variation};
+use crate::analysis::variation::Variation;
 use crate::analysis::verdict::Verdict;
 use crate::extract::{self, Changes, Extract};
 use crate::pool::choice::Choice;
@@ -37,12 +38,10 @@ impl<'t> Saver<'t> {
     ) -> Result<Self> {
         let kept = extract::with_makers(trace, &chosen, Effort::All)?;
         let mut changes = Changes { variation: variation.clone(), ..Changes::default() };
-        for range in kept.ranges() {
-            for dispatch in trace.dispatches(range.clone())? {
-                if let Some(recorded) = Launch::device_of(trace, &dispatch?)? {
-                    let info = &choice.device(trace, Some(recorded))?.info;
-                    changes.devices.entry(recorded).or_insert_with(|| (**info).clone());
-                }
+        for dispatch in kept.read(trace) {
+            if let Some(recorded) = Launch::device_of(trace, &dispatch?)? {
+                let info = &choice.device(trace, Some(recorded))?.info;
+                changes.devices.entry(recorded).or_insert_with(|| (**info).clone());
             }
         }
         let extract = Extract::new(trace, file, &kept, changes)?;

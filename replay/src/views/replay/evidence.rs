@@ -3,8 +3,8 @@
 use itertools::Itertools;
 use trace_format::model::DispatchId;
 
+use crate::analysis::dispatch_set::DispatchSet;
 use crate::analysis::pointers::Relocation;
-use crate::analysis::variation::DispatchSet;
 use crate::analysis::verdict::Judgement;
 use crate::views::difference;
 

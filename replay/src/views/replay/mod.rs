@@ -139,11 +139,9 @@ impl View {
 
     /// The report files are written only for a replay that `is_whole`, since a part would pass for all of it.
     pub fn finish(mut self, is_whole: bool) -> Result<Tally> {
-        match self.summary.print(&mut self.output).and_then(|()| self.output.flush()) {
-            // The exit status is the answer, even if nobody reads the text to its end.
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => return Err(error.into()),
-            _ if is_whole => self.report.finish()?,
-            _ => {}
+        terminal::unless_unread(self.summary.print(&mut self.output).and_then(|()| self.output.flush()))?;
+        if is_whole {
+            self.report.finish()?;
         }
         Ok(self.tally)
     }

@@ -5,7 +5,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use png::ColorType;
 
 use super::Compared;
-use crate::analysis::colour::{Palette, value};
+use crate::analysis::colour::Palette;
 use crate::analysis::plane::Plane;
 use crate::views;
 
@@ -102,7 +102,7 @@ fn error(plane: Plane, expected: &[u8], actual: &[u8]) -> Option<f64> {
     let lanes = expected.chunks(scalar.size()).zip(actual.chunks(scalar.size())).take(plane.pixel.lanes.into());
     let errors = lanes
         .filter(|(expected, actual)| expected != actual)
-        .map(|(expected, actual)| (value(scalar.read(expected)) - value(scalar.read(actual))).abs());
+        .map(|(expected, actual)| (scalar.read(expected).approximate() - scalar.read(actual).approximate()).abs());
     errors.map(|error| if error.is_nan() { f64::INFINITY } else { error }).reduce(f64::max)
 }
 

@@ -1,7 +1,5 @@
 //! The comparer, on the contents of one argument.
 
-use clreplay::analysis::compare::{Bounds, Comparer, Difference, Reading, Shape, Tolerance, parse_type};
-use clreplay::analysis::element::{ElementType, Scalar};
 use opencl_sys::*;
 use proptest::collection::vec;
 use proptest::option::of;
@@ -9,7 +7,11 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use trace_format::model::Image;
 
-use crate::naive::{self, Summary};
+use super::naive::{self, Summary};
+use crate::analysis::compare::comparer::Comparer;
+use crate::analysis::compare::spread::Shape;
+use crate::analysis::compare::{Bounds, Difference, Reading, Tolerance, parse_type};
+use crate::analysis::element::{ElementType, Scalar};
 
 const ONE_ULP: Tolerance = Tolerance { ulp: Some(1), rtol: None, atol: None };
 
@@ -53,7 +55,7 @@ fn bits(size: usize, kind: u8, noise: u64) -> u64 {
 }
 
 proptest! {
-    #![proptest_config(crate::cases(600))]
+    #![proptest_config(super::cases(600))]
 
     #[test]
     fn any_cutting_into_pieces_gives_what_the_naive_comparison_does(

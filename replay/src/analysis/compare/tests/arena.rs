@@ -2,17 +2,17 @@
 
 use std::borrow::Cow;
 
-use clreplay::analysis::argument::Window;
-use clreplay::analysis::compare::{Comparison, Side, Tolerance};
-use clreplay::analysis::element::ElementType;
-use clreplay::analysis::launch::Launch;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use trace_format::model::*;
 use trace_format::{CHUNK_SIZE, Contents, Error, Keep, Trace, Writer};
 
-use crate::naive::{self, Summary};
-use crate::values::{elements, tolerances};
+use super::naive::{self, Summary};
+use super::values::{elements, tolerances};
+use crate::analysis::argument::Window;
+use crate::analysis::compare::{Comparison, Side, Tolerance};
+use crate::analysis::element::ElementType;
+use crate::analysis::launch::Launch;
 
 const LEN: usize = 2 * CHUNK_SIZE + 5000;
 
@@ -58,7 +58,7 @@ fn spans() -> impl Strategy<Value = Span> {
 }
 
 proptest! {
-    #![proptest_config(crate::cases(100))]
+    #![proptest_config(super::cases(100))]
 
     #[test]
     fn every_byte_counts_once_unless_it_is_ignored_or_padding(

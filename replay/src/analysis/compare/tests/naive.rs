@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::FpCategory::{Subnormal, Zero};
 
-use clreplay::analysis::compare::{Classes, Difference, Sample, Tolerance};
-use clreplay::analysis::element::{ElementType, Number, Scalar};
 use itertools::Itertools;
+
+use crate::analysis::compare::{Classes, Difference, Sample, Tolerance};
+use crate::analysis::element::{ElementType, Number, Scalar};
 
 type Place = (u64, u8);
 
