@@ -10,6 +10,7 @@ mod driver;
 mod log;
 mod objects;
 mod os;
+mod panics;
 mod recipe;
 mod recorder;
 mod sink;

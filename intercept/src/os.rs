@@ -17,7 +17,23 @@ const HIGH_DESCRIPTOR: c_int = 900;
 
 /// One line on standard error, in one write so that processes do not mix theirs.
 pub fn tell(message: impl std::fmt::Display) {
-    let _ = io::stderr().write_all(format!("clintercept: {message}\n").as_bytes());
+    let line = format!("clintercept: {message}\n");
+    // A write to a pipe with no reader, or past the file size limit, raises a signal that would kill the app.
+    with_signals_blocked(|| match io::stderr().write_all(line.as_bytes()).map_err(|error| error.kind()) {
+        Err(io::ErrorKind::BrokenPipe) => discard_pending(libc::SIGPIPE),
+        Err(io::ErrorKind::FileTooLarge) => discard_pending(libc::SIGXFSZ),
+        _ => {}
+    });
+}
+
+fn discard_pending(signal: c_int) {
+    let mut set = MaybeUninit::uninit();
+    // SAFETY: the set is filled before it is read.
+    unsafe {
+        libc::sigemptyset(set.as_mut_ptr());
+        libc::sigaddset(set.as_mut_ptr(), signal);
+        libc::sigtimedwait(set.as_ptr(), ptr::null_mut(), &libc::timespec { tv_sec: 0, tv_nsec: 0 });
+    }
 }
 
 #[cfg_attr(test, expect(dead_code, reason = "tests have no constructor"))]
@@ -83,16 +99,16 @@ pub fn in_forked_child(handler: extern "C" fn()) {
     unsafe { libc::pthread_atfork(None, None, Some(handler)) };
 }
 
-/// Runs `spawn` so that the threads which it starts never take a signal meant for the app.
-pub fn with_signals_blocked<T>(spawn: impl FnOnce() -> T) -> T {
+/// Threads that `work` starts inherit this, and so never take a signal meant for the app.
+pub fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
     let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: each set is filled before it is read.
     unsafe {
         libc::sigfillset(all.as_mut_ptr());
         libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-        let spawned = spawn();
+        let result = work();
         libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
-        spawned
+        result
     }
 }
 

@@ -10,8 +10,8 @@ use trace_format::settings::{OFF_VARIABLE, Settings};
 use crate::capture::{self, Numbering};
 use crate::log::{self, EarlyCalls, Log};
 use crate::objects::{Context, Objects};
-use crate::os;
 use crate::sink::Sink;
+use crate::{os, panics};
 
 pub struct Recorder {
     pub settings: Settings,
@@ -68,6 +68,7 @@ impl Recorder {
     fn new() -> Option<Self> {
         static HANDLERS: Once = Once::new();
         HANDLERS.call_once(|| {
+            panics::silence();
             os::at_exit(finish);
             os::in_forked_child(start_over);
         });
@@ -86,11 +87,15 @@ impl Recorder {
     /// Runs recorder code where a panic must not get out. After one, nothing more is recorded.
     #[inline]
     pub fn guarded<T>(work: impl FnOnce() -> T) -> Option<T> {
-        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
-        if let (Err(_), Some(recorder)) = (&outcome, Self::current()) {
-            recorder.sink.stop(&"an internal error");
+        panics::caught(work).inspect_err(Self::give_up).ok()
+    }
+
+    #[cold]
+    fn give_up(panic: &panics::Panic) {
+        match Self::current() {
+            Some(recorder) => _ = panics::caught(|| recorder.sink.stop(panic)),
+            None => os::tell(panic),
         }
-        outcome.ok()
     }
 }
 

@@ -15,6 +15,8 @@ const FIRST_SEGMENT: usize = 16 << 10;
 const LARGEST_SEGMENT: usize = 1 << 20;
 /// Kept free in each segment, for the block that points to the next.
 const LINK: usize = framed_len(8);
+/// Kept free too, for a record that says why the file could not grow.
+const LAST_WORDS: usize = 512;
 /// Bounds the writer's memory, and what a reader of an abandoned trace has to scan.
 const ENTRIES_PER_CHECKPOINT: usize = 1 << 15;
 
@@ -28,8 +30,7 @@ pub(crate) struct Journal {
 
 impl Journal {
     pub fn start(space: &Space) -> io::Result<Self> {
-        let (segment_offset, segment) = space.map(FIRST_SEGMENT)?;
-        space.file()?.write_all_at(&block::file_header(), 0)?;
+        let (segment_offset, segment) = space.map(&block::file_header(), FIRST_SEGMENT)?;
         Ok(Self {
             segment,
             segment_offset,
@@ -47,6 +48,14 @@ impl Journal {
         if self.unindexed.len() >= ENTRIES_PER_CHECKPOINT { self.checkpoint(space) } else { Ok(()) }
     }
 
+    /// Appends a short record without touching the disk. Only the first is sure to find room.
+    pub fn append_last(&mut self, key: Option<Key>, record: &[u8]) {
+        if self.used + framed_len(record.len()) + LINK <= self.segment.len() {
+            let offset = self.put(Kind::Record, record);
+            key.into_iter().for_each(|key| self.unindexed.push(key, offset));
+        }
+    }
+
     /// Indexes the records since the last checkpoint.
     pub fn checkpoint(&mut self, space: &Space) -> io::Result<()> {
         let mut payload = Vec::new();
@@ -61,9 +70,9 @@ impl Journal {
         if payload.len() > LARGEST_RECORD {
             return Err(io::Error::other("a record is larger than the format allows"));
         }
-        let needed = framed_len(payload.len()) + LINK;
+        let needed = framed_len(payload.len()) + LINK + LAST_WORDS;
         if self.used + needed > self.segment.len() {
-            let (offset, segment) = space.map((self.segment.len() * 2).min(LARGEST_SEGMENT).max(needed))?;
+            let (offset, segment) = space.map(&[], (self.segment.len() * 2).min(LARGEST_SEGMENT).max(needed))?;
             self.put(Kind::Continue, &offset.to_le_bytes());
             (self.segment, self.segment_offset, self.used) = (segment, offset, 0);
         }

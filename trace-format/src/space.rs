@@ -1,7 +1,7 @@
 //! Hands out ranges of the file being written. Nothing refers to a range until it is filled, so
 //! threads fill theirs in any order, and one that a killed process left empty does no harm.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io;
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
@@ -19,19 +19,25 @@ pub(crate) struct Space {
     file: File,
     /// The device and inode that the descriptor must still stand for.
     identity: (u64, u64),
+    /// Whether it had a name to begin with.
+    is_named: bool,
     end: AtomicU64,
     limit: u64,
 }
 
 impl Space {
     pub fn new(file: File, limit: u64) -> io::Result<Self> {
-        Ok(Self { identity: identity(&file)?, file, end: AtomicU64::new(0), limit })
+        let metadata = file.metadata()?;
+        Ok(Self { identity: identity(&metadata), is_named: metadata.nlink() > 0, file, end: AtomicU64::new(0), limit })
     }
 
     /// An app may close every descriptor, and then get this one's number for a file of its own.
     pub fn file(&self) -> io::Result<&File> {
-        let is_ours = identity(&self.file).is_ok_and(|now| now == self.identity);
-        if is_ours { Ok(&self.file) } else { Err(io::Error::other("the program closed the trace's file descriptor")) }
+        match self.file.metadata().ok().filter(|now| identity(now) == self.identity) {
+            None => Err(io::Error::other("the program closed the trace's file descriptor")),
+            Some(now) if self.is_named && now.nlink() == 0 => Err(io::ErrorKind::NotFound.into()),
+            Some(_) => Ok(&self.file),
+        }
     }
 
     pub fn len(&self) -> u64 {
@@ -64,12 +70,15 @@ impl Space {
         Ok(Extent { space: self, offset, len, map })
     }
 
-    /// Maps a new range of zeros. They are written first: a store to a hole on a full disk raises `SIGBUS`.
-    pub fn map(&self, len: usize) -> io::Result<(u64, MmapRaw)> {
+    /// Maps a new range that holds `head` and then zeros. They are written first: a store to a hole on a full
+    /// disk raises `SIGBUS`.
+    pub fn map(&self, head: &[u8], len: usize) -> io::Result<(u64, MmapRaw)> {
         let offset = self.reserve(len, PAGE)?;
-        let zeros = vec![0; len.min(1 << 20)];
-        for start in (0..len).step_by(zeros.len()) {
-            self.file()?.write_all_at(&zeros[..zeros.len().min(len - start)], offset + start as u64)?;
+        let mut piece = vec![0; len.min(1 << 20)];
+        piece[..head.len()].copy_from_slice(head);
+        for start in (0..len).step_by(piece.len()) {
+            self.file()?.write_all_at(&piece[..piece.len().min(len - start)], offset + start as u64)?;
+            piece[..head.len()].fill(0);
         }
         let map = MmapOptions::new().offset(offset).len(len).map_raw(self.file()?)?;
         // All its pages will be written, and a fault for each costs more.
@@ -137,6 +146,6 @@ impl Drop for Part<'_> {
     }
 }
 
-fn identity(file: &File) -> io::Result<(u64, u64)> {
-    file.metadata().map(|metadata| (metadata.dev(), metadata.ino()))
+fn identity(metadata: &Metadata) -> (u64, u64) {
+    (metadata.dev(), metadata.ino())
 }

@@ -91,7 +91,7 @@ impl Staging {
                     {
                         return Ok(None);
                     }
-                    let (offset, map) = space.map(size)?;
+                    let (offset, map) = space.map(&[], size)?;
                     areas.all.push(Arc::new(Area { offset, map }));
                     (areas.all.len() - 1, 0)
                 }

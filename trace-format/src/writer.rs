@@ -9,7 +9,7 @@ use crate::codec::encode;
 use crate::contents::{CHUNK_SIZE, Contents, Hash};
 use crate::index::Key;
 use crate::journal::Journal;
-use crate::model::{DispatchId, Phase, Record};
+use crate::model::{DispatchId, Fact, Phase, Record};
 use crate::space::Space;
 use crate::staging::{Slot, Staging};
 
@@ -26,7 +26,8 @@ thread_local!(static ENCODED: RefCell<Vec<u8>> = RefCell::default());
 
 impl Writer {
     /// Starts a trace in an empty file that is open for reading and writing. A write past `size_limit`
-    /// fails without being tried, since the kernel would answer it with `SIGXFSZ`.
+    /// fails without being tried, since the kernel would answer it with `SIGXFSZ`. One to a file that has
+    /// been deleted fails with `NotFound`.
     pub fn new(file: File, size_limit: Option<u64>) -> io::Result<Self> {
         let space = Space::new(file, size_limit.unwrap_or(u64::MAX))?;
         let journal = Mutex::new(Journal::start(&space)?);
@@ -45,6 +46,13 @@ impl Writer {
         let appended = self.journal.lock().append(&self.space, Key::of(record), &encoded);
         let _ = ENCODED.try_with(|kept| kept.replace(encoded));
         appended
+    }
+
+    /// Says, in a line, why nothing more is written. There is room for that even on a full disk.
+    pub fn give_up(&self, reason: &str) {
+        let (record, mut encoded) = (Record::Fact(Fact::Gap(format!("{reason:.400}"))), Vec::new());
+        encode(&record, &mut encoded);
+        self.journal.lock().append_last(Key::of(&record), &encoded);
     }
 
     pub fn store(&self, bytes: &[u8], keep: Keep) -> io::Result<Contents> {

@@ -45,11 +45,12 @@ impl Call<'_, Status> {
 }
 
 impl<H: Handle> Call<'_, H> {
-    /// Forwards the call, and then runs `created` on the object that it made, if any.
-    pub fn create<T>(&self, created: impl FnOnce(H) -> T) -> H {
+    /// Forwards the call, and then runs `created` on the object that it made, if any. That gives `None` if
+    /// the layer cannot follow the object.
+    pub fn create(&self, created: impl FnOnce(H) -> Option<()>) -> H {
         let handle = self.forward();
-        if handle.address() != 0 {
-            created(handle);
+        if handle.address() != 0 && created(handle).is_none() {
+            super::note_unknown_object();
         }
         handle
     }

@@ -1,13 +1,12 @@
 //! Extension functions. Each platform has its own, so each gets its own wrappers.
 
 use std::ffi::CString;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::call::hooked;
 use super::list::{extension_functions, names::*};
 use super::next::Slots;
 use super::next::extension::Position;
-use super::{Call, Driver};
+use super::{Call, Driver, blind_spots};
 use crate::log::{FIRST_EXTENSION, logged};
 
 /// One platform's extension functions, which the layer needs for USM.
@@ -20,18 +19,6 @@ struct Platform {
 }
 
 static PLATFORMS: Slots<Platform, 8> = Slots::new();
-static UNKNOWN_COMMANDS: AtomicBool = AtomicBool::new(false);
-static UNKNOWN_OBJECTS: AtomicBool = AtomicBool::new(false);
-
-/// Whether the app has a way to make objects that the layer does not see, perhaps with a released one's handle.
-pub fn may_miss_objects() -> bool {
-    UNKNOWN_OBJECTS.load(Relaxed)
-}
-
-/// Whether the app has a way to enqueue commands that the layer does not follow.
-pub fn may_miss_commands() -> bool {
-    UNKNOWN_COMMANDS.load(Relaxed)
-}
 
 macro_rules! define_wrappers {
     ($($name:ident($($arg:ident: $type:ty),* $(; $status:ident)?) -> $returned:ty { $($hook:tt)* })*) => {
@@ -96,10 +83,10 @@ pub fn wrap(call: &Call<Out>, platform: Option<ClPlatform>, name: &[u8]) -> Out 
         Some(all[slot]()[position])
     });
     if name.starts_with(b"clEnqueue") && (wrapper.is_none() || name == b"clEnqueueCommandBufferKHR") {
-        UNKNOWN_COMMANDS.store(true, Relaxed);
+        blind_spots::note_commands();
     }
     if wrapper.is_none() && (name.starts_with(b"clCreate") || name.starts_with(b"clImport")) {
-        UNKNOWN_OBJECTS.store(true, Relaxed);
+        blind_spots::note_objects();
     }
     wrapper.map_or(real, |wrapper| wrapper as Out)
 }

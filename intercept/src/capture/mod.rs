@@ -6,8 +6,10 @@
 
 mod arena;
 mod clock;
+mod exit;
 mod flights;
 mod gates;
+mod landing;
 pub mod launch;
 mod numbering;
 mod staged;
@@ -16,11 +18,13 @@ mod survey;
 pub mod sync;
 mod timeline;
 pub mod transfer;
+mod underway;
 mod waiting;
 mod workspace;
 
 pub use clock::Clock;
-pub use flights::{Flights, store_at_exit, watch_context};
+pub use exit::{store_at_exit, watch_context};
+pub use flights::Flights;
 pub use gates::{Gate, Gates};
 pub use numbering::{Numbering, thread_number};
 pub use stopwatch::Stopwatch;

@@ -8,8 +8,8 @@ use smallvec::SmallVec;
 use trace_format::Slot;
 use trace_format::model::Phase;
 
-use super::flights::Flight;
-use super::launch::{Launch, lose};
+use super::landing::Flight;
+use super::underway::{Launch, lose};
 use crate::abi::types::{ClEvent, Status};
 use crate::driver::{self, Commands, Owned};
 use crate::objects::event::Role;
@@ -27,11 +27,10 @@ pub fn capture(mut launch: Launch) -> Status {
         {
             return launch.forward(Some(error.to_string()));
         }
-        let kernel = match before.end_with("the launch", launch.submit) {
+        let kernel = match launch.start_kernel(before) {
             Ok(kernel) => kernel,
-            Err(refused) => return launch.rejected(refused.status),
+            Err(status) => return status,
         };
-        launch.call.forwarded(CL_SUCCESS);
         follow(launch, flight, kernel);
         if !flight.abandoned {
             launch.offer_post();
@@ -42,11 +41,11 @@ pub fn capture(mut launch: Launch) -> Status {
 
 /// For a kernel that is running already. Its record does not name the slot, so a reader could not recover
 /// this post, and it stands in for no pre.
-pub fn capture_post(mut launch: Launch, kernel: Owned<ClEvent>) -> Status {
+pub fn capture_post(mut launch: Launch, kernel: Arc<Owned<ClEvent>>) -> Status {
     let Some(post) = slot(&launch, Phase::Post) else {
         lose(launch.recorder, launch.id, NO_ROOM.into());
         launch.queue.context.flights.note_unwatched(launch.command.stamp);
-        launch.hand_over(Some(kernel), Role::Command);
+        launch.hand_over(None, Role::Command);
         return CL_SUCCESS;
     };
     fly(launch, None, post, |launch, flight| {
@@ -83,7 +82,7 @@ fn fly(
 }
 
 /// Stages the post behind the kernel.
-fn follow(launch: &mut Launch, flight: &mut Flight, kernel: Owned<ClEvent>) {
+fn follow(launch: &mut Launch, flight: &mut Flight, kernel: Arc<Owned<ClEvent>>) {
     let gates = &launch.queue.context.gates;
     // In an in-order queue, Intel's runtime fails only the commands that wait on the user event themselves.
     let may_fail = if gates.all_clear() || !launch.queue.is_in_order() { &[] } else { launch.enqueue.waits };
@@ -91,13 +90,12 @@ fn follow(launch: &mut Launch, flight: &mut Flight, kernel: Owned<ClEvent>) {
     let mut after = launch.queue.commands(&waits).holding(gates.held());
     match stage(launch, &mut after, Phase::Post, &flight.post, launch.enqueue.wants_event()) {
         Ok(()) => {
-            let kernel = Arc::new(kernel);
             (flight.kernel, flight.abandoned) = (Some(kernel.clone()), false);
             launch.hand_over(after.into_last_event(), Role::Proxy(kernel));
         }
         Err(error) => {
             lose(launch.recorder, launch.id, error.to_string());
-            launch.hand_over(Some(kernel), Role::Command);
+            launch.hand_over(None, Role::Command);
         }
     }
 }

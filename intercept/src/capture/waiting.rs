@@ -8,9 +8,9 @@ use opencl_sys::{CL_COMPLETE, CL_SUCCESS};
 use trace_format::Contents;
 use trace_format::model::{Outcome, Phase, Record, Snapshot};
 
-use super::launch::{Launch, lose};
 use super::staged;
 use super::survey::{Failure, Survey};
+use super::underway::{Launch, lose};
 use super::workspace::Workspace;
 use crate::abi::types::{ClEvent, Status};
 use crate::driver::{self, Commands, Owned};
@@ -39,7 +39,8 @@ pub fn capture(mut launch: Launch) -> Status {
     let mut pre = None;
     if launch.measures_pre() {
         let mut survey = Survey::plan(&recorder.sink, queue, launch.measured(Phase::Pre), &mut lent.0);
-        if drain(&launch, &mut survey, &mut lent) != Ok(Some(CL_COMPLETE)) {
+        let drained = drain(&launch, &mut survey, &mut lent).inspect_err(|_| queue.refused_a_wait.store(true, Relaxed));
+        if drained != Ok(Some(CL_COMPLETE)) {
             // Staging waits for nothing, and leaves a failure to the driver's own rules.
             drop(survey);
             launch.inputs.may_poll = true;
@@ -54,14 +55,13 @@ pub fn capture(mut launch: Launch) -> Status {
     }
 
     let mut survey = Survey::plan(&recorder.sink, queue, launch.measured(Phase::Post), &mut lent.0);
-    let kernel = match queue.commands(launch.enqueue.waits).end_with("the launch", launch.submit) {
+    let kernel = match launch.start_kernel(queue.commands(launch.enqueue.waits)) {
         Ok(event) => event,
-        Err(refused) => {
+        Err(status) => {
             give_back(lent);
-            return launch.rejected(refused.status);
+            return status;
         }
     };
-    launch.call.forwarded(CL_SUCCESS);
     let Some(status) = follow(&launch, &kernel, &mut survey, &mut lent) else {
         drop(survey);
         launch.function.outlasts_patience.store(true, Relaxed);
@@ -79,7 +79,7 @@ pub fn capture(mut launch: Launch) -> Status {
         launch.command.is_finished = true;
         give_back(lent);
     }
-    launch.hand_over(Some(kernel), Role::Command);
+    launch.hand_over(None, Role::Command);
     CL_SUCCESS
 }
 
@@ -101,11 +101,9 @@ fn follow(launch: &Launch, kernel: &Owned<ClEvent>, survey: &mut Survey, lent: &
     let (queue, after) = (launch.queue, [kernel.handle]);
     let commands = queue.commands(if queue.is_in_order() { &[] } else { &after }).with_events();
     let last = start(commands, survey, lent).into_last_event();
-    let outcome = |event: &Owned<ClEvent>| {
-        // NVIDIA reports a kernel's fault through every later call, and not through its event.
-        queue.outcome(event.handle, PATIENCE).unwrap_or_else(|refused| Some(refused.status))
-    };
-    let status = outcome(last.as_ref().unwrap_or(kernel))?;
+    let outcome = || queue.outcome(last.as_ref().unwrap_or(kernel).handle, PATIENCE);
+    // NVIDIA reports a kernel's fault through every later call, and not through its event. One refusal is no proof.
+    let status = outcome().or_else(|_| outcome()).unwrap_or_else(|refused| Some(refused.status))?;
     Some(queue.context.driver.event_status(kernel.handle).ok().filter(|own| *own < CL_COMPLETE).unwrap_or(status))
 }
 

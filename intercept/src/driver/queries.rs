@@ -67,8 +67,10 @@ impl Driver {
         event_info: clGetEventInfo(event: ClEvent);
     }
 
+    /// It asks twice if it must, since callers take a refusal for a sign that a kernel has broken the context.
     pub fn event_status(&self, event: ClEvent) -> Result<Status> {
-        self.event_info(event, CL_EVENT_COMMAND_EXECUTION_STATUS).value()
+        let status = self.event_info(event, CL_EVENT_COMMAND_EXECUTION_STATUS);
+        status.value().or_else(|_| status.value())
     }
 
     /// The number of kernels that `clCreateKernelsInProgram` makes.

@@ -13,7 +13,7 @@ use super::svm::{self, Lease};
 use super::table::Tracked;
 use crate::abi::types::{ClContext, ClMem};
 use crate::capture::Resource;
-use crate::driver::Source;
+use crate::driver::{Commands, Source};
 use crate::recorder::Recorder;
 
 /// How the host can reach an allocation without a command.
@@ -143,7 +143,7 @@ impl Memory {
             return;
         };
         let filled = context.driver.new_queue(context.handle, device.handle).and_then(|queue| {
-            let mut commands = crate::driver::Commands::new(context.driver, context.handle, queue.handle, true, &[]);
+            let mut commands = Commands::new(context.driver, context.handle, queue.handle, true, &[]);
             commands.fill(source, self.size as usize, pattern).and(commands.finish())
         });
         if let Err(error) = filled {
@@ -211,21 +211,21 @@ fn track(
     Some(())
 }
 
-pub fn created(recorder: &Recorder, handle: ClMem, context: ClContext, host_pointer: usize) {
+pub fn created(recorder: &Recorder, handle: ClMem, context: ClContext, host_pointer: usize) -> Option<()> {
     track(recorder, handle, context, |context, memory| {
         if memory.kind == MemoryKind::Buffer && memory.host_access == HostAccess::Address {
             memory.within = svm::find(context, host_pointer);
         }
         Some(())
-    });
+    })
 }
 
 /// Memory that OpenGL or EGL owns.
-pub fn shared_created(recorder: &Recorder, handle: ClMem, context: ClContext) {
+pub fn shared_created(recorder: &Recorder, handle: ClMem, context: ClContext) -> Option<()> {
     track(recorder, handle, context, |_, memory| {
         memory.first_write = Some(WriteSource::Shared);
         Some(())
-    });
+    })
 }
 
 pub fn sub_buffer_created(
@@ -242,7 +242,7 @@ pub fn sub_buffer_created(
     })
 }
 
-pub fn image_created(recorder: &Recorder, handle: ClMem, context: ClContext, shape: &cl_image_desc) {
+pub fn image_created(recorder: &Recorder, handle: ClMem, context: ClContext, shape: &cl_image_desc) -> Option<()> {
     track(recorder, handle, context, |_, memory| {
         if shape.num_mip_levels > 1 || shape.num_samples > 0 {
             memory.source = Err("it uses a mipmapped or multi-sample image");
@@ -262,7 +262,7 @@ pub fn image_created(recorder: &Recorder, handle: ClMem, context: ClContext, sha
         memory.within = Some((parent, 0));
         memory.inherit_host_access();
         Some(())
-    });
+    })
 }
 
 impl Description {

@@ -1,14 +1,14 @@
 //! Switches profiling on in the app's queues, and answers its queries as if that had not happened.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use opencl_sys::*;
 
-use super::queue::{self, Queue};
+use super::device::Device;
+use super::{Context, queue};
 use crate::abi::Call;
 use crate::abi::types::{ClContext, ClDevice, ClQueue, Properties, Reply, Status};
-use crate::driver::{Commands, Idle};
+use crate::driver::{Commands, Idle, Owned};
 use crate::recorder::Recorder;
 
 const PROBE_PATIENCE: Duration = Duration::from_secs(1);
@@ -31,11 +31,14 @@ fn track(
     profiled: Option<ClQueue>,
     concealed: Concealed,
 ) -> ClQueue {
-    let Some(made) = profiled.filter(|made| made.0 != 0) else {
-        return call.create(|made| queue::created(recorder, made, context, device, None));
-    };
-    queue::created(recorder, call.forwarded(made), context, device, Some(concealed));
-    made
+    if let Some(made) = profiled.filter(|made| made.0 != 0) {
+        if queue::created(recorder, call.forwarded(made), context, device, Some(concealed)).is_some() {
+            return made;
+        }
+        // Nothing would hide its profiling.
+        drop(Owned::adopt(call.next, made));
+    }
+    call.create(|made| queue::created(recorder, made, context, device, None))
 }
 
 pub fn create_with_flags(
@@ -100,7 +103,7 @@ fn without_profiling(mut list: Vec<u64>) -> Vec<u64> {
 }
 
 /// What the driver would have said to a profiling query, if that is an error. Not every driver refuses one.
-pub fn refusal(context: &super::Context, device: &super::device::Device) -> Option<Status> {
+pub fn refusal(context: &Context, device: &Device) -> Option<Status> {
     let probe = || {
         let driver = context.driver;
         let queue = driver.new_queue(context.handle, device.handle).ok()?;
@@ -114,11 +117,4 @@ pub fn refusal(context: &super::Context, device: &super::device::Device) -> Opti
         let refusal = probe().unwrap_or(Some(CL_PROFILING_INFO_NOT_AVAILABLE));
         *device.profiling_refusal.get_or_init(|| refusal)
     })
-}
-
-impl Queue {
-    /// The device whose refusal stands for the profiling times of this queue's events.
-    pub fn conceals_times(&self) -> Option<Arc<super::device::Device>> {
-        self.concealed.as_ref().map(|_| self.device.clone())
-    }
 }

@@ -71,22 +71,21 @@ impl Program {
     }
 }
 
-fn track(recorder: &Recorder, handle: ClProgram, context: ClContext, recipe: Recipe, origin: Origin) {
-    if let Some(context) = recorder.objects.contexts.get(context) {
-        Program::track(recorder, handle, context, recorder.sink.create(recipe), origin);
-    }
+fn track(recorder: &Recorder, handle: ClProgram, context: ClContext, recipe: Recipe, origin: Origin) -> Option<()> {
+    Program::track(recorder, handle, recorder.objects.contexts.get(context)?, recorder.sink.create(recipe), origin);
+    Some(())
 }
 
-pub fn from_source(recorder: &Recorder, handle: ClProgram, context: ClContext, text: Vec<u8>) {
-    track(recorder, handle, context, Recipe::Source(recorder.sink.store_text(&text)), Origin::Source(text));
+pub fn from_source(recorder: &Recorder, handle: ClProgram, context: ClContext, text: Vec<u8>) -> Option<()> {
+    track(recorder, handle, context, Recipe::Source(recorder.sink.store_text(&text)), Origin::Source(text))
 }
 
-pub fn from_il(recorder: &Recorder, handle: ClProgram, context: ClContext, il: &[u8]) {
-    track(recorder, handle, context, Recipe::Il(recorder.sink.store_text(il)), Origin::Il);
+pub fn from_il(recorder: &Recorder, handle: ClProgram, context: ClContext, il: &[u8]) -> Option<()> {
+    track(recorder, handle, context, Recipe::Il(recorder.sink.store_text(il)), Origin::Il)
 }
 
-pub fn built_in(recorder: &Recorder, handle: ClProgram, context: ClContext, names: &[u8]) {
-    track(recorder, handle, context, Recipe::BuiltIn(String::from_utf8_lossy(names).into()), Origin::BuiltIn);
+pub fn built_in(recorder: &Recorder, handle: ClProgram, context: ClContext, names: &[u8]) -> Option<()> {
+    track(recorder, handle, context, Recipe::BuiltIn(String::from_utf8_lossy(names).into()), Origin::BuiltIn)
 }
 
 pub fn from_binaries(
@@ -105,8 +104,7 @@ pub fn from_binaries(
         recorded.push(Binary { device: id, bytes, origin: origin.as_ref().map(|build| build.recipe) });
         origins.extend(origin.map(|build| (device, build)));
     }
-    track(recorder, handle, context, Recipe::Binaries(recorded), Origin::Binaries(origins));
-    Some(())
+    track(recorder, handle, context, Recipe::Binaries(recorded), Origin::Binaries(origins))
 }
 
 pub fn specialised(recorder: &Recorder, handle: ClProgram, id: u32, value: &[u8]) {

@@ -23,6 +23,8 @@ pub struct Queue {
     pub device: Arc<Device>,
     pub stopwatch: Arc<Stopwatch>,
     pub concealed: Option<Arc<Concealed>>,
+    /// The driver once refused what it takes to wait for it, which cost the layer a workspace.
+    pub refused_a_wait: AtomicBool,
     in_order: AtomicBool,
     /// The source of commit marks. Each queue has its own, so that no driver orders queues by it.
     mark: Mutex<Option<Arc<Owned<ClMem>>>>,
@@ -47,6 +49,11 @@ impl Tracked for Queue {
 impl Queue {
     pub fn is_in_order(&self) -> bool {
         self.in_order.load(Relaxed)
+    }
+
+    /// The device whose refusal stands for the profiling times of this queue's events.
+    pub fn conceals_times(&self) -> Option<Arc<Device>> {
+        self.concealed.as_ref().map(|_| self.device.clone())
     }
 
     pub fn commands<'a>(&self, after: &'a [ClEvent]) -> Commands<'a> {
@@ -97,7 +104,18 @@ pub fn created(
     recorder.objects.queues.insert(
         recorder,
         handle,
-        Queue { id, handle, context, device, stopwatch, concealed, in_order, mark: Mutex::default(), workspaces },
+        Queue {
+            id,
+            handle,
+            context,
+            device,
+            stopwatch,
+            concealed,
+            refused_a_wait: false.into(),
+            in_order,
+            mark: Mutex::default(),
+            workspaces,
+        },
     );
     Some(())
 }

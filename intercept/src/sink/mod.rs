@@ -18,7 +18,7 @@ use trace_format::model::{DispatchId, Fact, Id, ObjectId, ObjectKind, Phase, Pro
 use trace_format::settings::{MAX_SIZE, REPORT_VARIABLE, Settings};
 use trace_format::{CHUNK_SIZE, Contents, Hash, Keep, Slot, Writer};
 
-use crate::os;
+use crate::{os, panics};
 
 const DEFAULT_BUDGET: u64 = 32 << 30;
 /// More threads only queue up for memory and for the file.
@@ -44,7 +44,8 @@ impl Sink {
         let (path, file) = claim::claim(&settings.output)?;
         let size_limit = os::file_size_limit();
         let room = os::free_space(&file).into_iter().chain(size_limit).min().unwrap_or(u64::MAX);
-        let writer = Writer::new(file, size_limit).inspect_err(|_| drop(std::fs::remove_file(&path)))?;
+        let writer = panics::caught(|| Writer::new(file, size_limit)).map_err(io::Error::other).flatten();
+        let writer = writer.inspect_err(|_| drop(std::fs::remove_file(&path)))?;
         report(&path);
         let budget = settings.max_size.unwrap_or(DEFAULT_BUDGET.min(room / 2));
         let (next_object, stopped, over_budget, gaps, threads) = Default::default();
@@ -78,13 +79,22 @@ impl Sink {
     pub fn stop(&self, cause: &dyn Display) {
         if !self.stopped.swap(true, Relaxed) {
             let message = format!("recording stopped early: {cause}");
-            let _ = self.writer.append(&Record::Fact(Fact::Gap(message.clone())));
+            self.writer.give_up(&message);
             os::tell(format_args!("{message}; {} holds what came before", self.path.display()));
         }
     }
 
+    #[cold]
+    fn fail(&self, error: &io::Error) {
+        if error.kind() != io::ErrorKind::NotFound {
+            self.stop(error);
+        } else if !self.stopped.swap(true, Relaxed) {
+            os::tell(format_args!("recording stopped: {} was deleted while the program ran", self.path.display()));
+        }
+    }
+
     fn attempt<T>(&self, write: impl FnOnce(&Writer) -> io::Result<T>) -> Option<T> {
-        (!self.is_stopped()).then(|| write(&self.writer).inspect_err(|error| self.stop(error)).ok())?
+        (!self.is_stopped()).then(|| write(&self.writer).inspect_err(|error| self.fail(error)).ok())?
     }
 
     pub fn append(&self, record: &Record) {
