@@ -24,6 +24,7 @@ pub(crate) fn check_file_header(file: &[u8]) -> Result<()> {
     }
     match word_at(file, 8).unwrap_or_default() as u32 {
         VERSION => Ok(()),
+        0 => Err(damaged("its header has no format version")),
         other => Err(Error::Version(other)),
     }
 }

@@ -11,7 +11,7 @@ pub enum Error {
     Empty,
     #[error("it is not a clintercept trace")]
     Foreign,
-    #[error("it has format version {0}, and this release reads version {current}", current = crate::block::VERSION)]
+    #[error("it has format version {0}, which is newer than this release's {current}: use a newer clreplay", current = crate::block::VERSION)]
     Version(u32),
     #[error("the trace is damaged: {0}")]
     Damaged(String),

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::block::{self, CHECKPOINT_POINTER, FILE_HEADER, Kind, NoBlock, block_at, bytes_at, word_at};
 use crate::codec::decode;
 use crate::error::{Result, damaged};
+use crate::limits::decode_record;
 use crate::model::{DispatchId, Phase, Record};
 use crate::reader::Ending;
 use crate::space::Space;
@@ -79,6 +80,27 @@ impl Entries {
         self.0.iter().map(Vec::len).sum()
     }
 
+    /// Those of the blocks from `offset` to `end`, with where and why the walk stopped.
+    fn scan(file: &[u8], mut offset: u64, end: u64) -> (Self, u64, NoBlock) {
+        let mut entries = Self::default();
+        let stop = loop {
+            let block = match block_at(file, offset) {
+                Ok(_) if offset >= end => break NoBlock::End,
+                Ok(block) => block,
+                Err(stop) => break stop,
+            };
+            if block.kind == Kind::Record {
+                let Ok(record) = decode_record(block.payload) else { break NoBlock::Damaged };
+                if let Some(key) = Key::of(&record) {
+                    entries.push(key, offset);
+                }
+            }
+            offset = block.next;
+        };
+        entries.sort();
+        (entries, offset, stop)
+    }
+
     fn sort(&mut self) {
         self.0.iter_mut().for_each(|entries| entries.sort_by_key(key_of));
     }
@@ -137,6 +159,8 @@ pub(crate) struct Index {
     /// By class, oldest first, each with whether its checksum holds: that is left until a lookup needs it.
     tables: [Vec<(Table, OnceLock<bool>)>; CLASSES.len()],
     scanned: Entries,
+    /// What takes the tables' place once one has failed its checksum.
+    rebuilt: OnceLock<Option<Entries>>,
     /// Where the journal ends: a walk from its start that stops sooner has met damage.
     pub end: u64,
     /// What the header points to, if the checkpoints could not be read from there.
@@ -147,50 +171,58 @@ impl Index {
     /// Reads the checkpoints, and scans what follows them; all of the journal if they cannot be used.
     pub fn load(file: &[u8]) -> (Self, Ending) {
         let latest = word_at(file, CHECKPOINT_POINTER).unwrap_or_default();
-        let (found, mut offset) = checkpoints(file, latest).map_or((Vec::new(), FILE_HEADER), |found| (found, latest));
-        let unreadable = (latest != 0 && latest != offset).then_some(latest);
-        let mut index = Self { tables: Default::default(), scanned: Entries::default(), end: 0, unreadable };
+        let (found, start) = checkpoints(file, latest).map_or((Vec::new(), FILE_HEADER), |found| (found, latest));
+        let (scanned, end, stop) = Entries::scan(file, start, u64::MAX);
+        let ending = match stop {
+            // The last tables are written after the size at exit is, so only they show a cut through them.
+            NoBlock::End
+                if end > latest && Checkpoint::at(file, latest).is_some_and(|last| !last.lies_within(file)) =>
+            {
+                Ending::CutOff
+            }
+            NoBlock::End if end > latest => Ending::Whole,
+            NoBlock::CutOff => Ending::CutOff,
+            NoBlock::End | NoBlock::Damaged => Ending::Damaged { offset: end },
+        };
+        let unreadable = (latest != 0 && latest != start).then_some(latest);
+        let mut index = Self { tables: Default::default(), scanned, rebuilt: OnceLock::new(), end, unreadable };
         for table in found.into_iter().rev() {
             index.tables[table.class as usize].push((table, OnceLock::new()));
         }
-        let ending = loop {
-            let block = match block_at(file, offset) {
-                Ok(block) => block,
-                Err(NoBlock::End) if offset <= latest => break Ending::Damaged { offset },
-                Err(NoBlock::End) if Checkpoint::at(file, latest).is_some_and(|last| !last.lies_within(file)) => {
-                    break Ending::CutOff;
-                }
-                Err(NoBlock::End) => break Ending::Whole,
-                Err(NoBlock::CutOff) => break Ending::CutOff,
-                Err(NoBlock::Damaged) => break Ending::Damaged { offset },
-            };
-            if block.kind == Kind::Record {
-                let Ok(record) = decode(block.payload) else { break Ending::Damaged { offset } };
-                if let Some(key) = Key::of(&record) {
-                    index.scanned.push(key, offset);
-                }
-            }
-            offset = block.next;
-        };
-        index.scanned.sort();
-        index.end = offset;
         (index, ending)
+    }
+
+    /// The entries of the whole journal, unless that is damaged too.
+    fn rebuilt(&self, file: &[u8]) -> Option<&Entries> {
+        let scan = || {
+            let (entries, end, _) = Entries::scan(file, FILE_HEADER, self.end);
+            (end == self.end).then_some(entries)
+        };
+        self.rebuilt.get_or_init(scan).as_ref()
     }
 
     /// The keys in `range` with their records' offsets, in order of key.
     pub fn find(&self, file: &[u8], class: Class, range: RangeInclusive<u64>) -> Result<Vec<(u64, u64)>> {
         let mut found = Vec::new();
-        let mut search = |entries: &[Entry]| {
+        let search = |entries: &[Entry], found: &mut Vec<(u64, u64)>| {
             let from = &entries[entries.partition_point(|entry| key_of(entry) < *range.start())..];
             let within = from.iter().take_while(|entry| key_of(entry) <= *range.end());
             found.extend(within.map(|entry| (key_of(entry), u64::from_le_bytes(entry[1]))));
         };
+        let mut rest = &self.scanned;
         for (table, sound) in &self.tables[class as usize] {
             if table.first <= *range.end() && *range.start() <= table.last {
-                search(table.entries(file, sound)?);
+                match table.entries(file, sound) {
+                    Ok(entries) => search(entries, &mut found),
+                    Err(error) => {
+                        rest = self.rebuilt(file).ok_or(error)?;
+                        found.clear();
+                        break;
+                    }
+                }
             }
         }
-        search(&self.scanned.0[class as usize]);
+        search(&rest.0[class as usize], &mut found);
         found.sort_by_key(|&(key, _)| key);
         Ok(found)
     }

@@ -5,11 +5,11 @@ use std::hash::BuildHasher;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use crate::block::{FILE_HEADER, Kind, NoBlock, block_at};
-use crate::codec::decode;
 use crate::contents::{CHUNK_SIZE, Contents, Hash, Place};
 use crate::error::{Error, Result, damaged};
 use crate::index::Key;
-use crate::model::{DispatchId, Object, Recipe, Record};
+use crate::limits::decode_record;
+use crate::model::{DispatchId, Object, Record};
 use crate::reader::{Ending, Trace, unsound_block};
 
 /// Bounds the memory. Contents that were forgotten are only read again.
@@ -61,7 +61,7 @@ impl Inspection<'_> {
         while offset < trace.index.end || matches!(trace.ending(), Ending::Damaged { .. }) {
             let block = block_at(&trace.file, offset).map_err(|_: NoBlock| unsound_block(offset))?;
             if block.kind == Kind::Record {
-                let record = decode(block.payload)?;
+                let record = decode_record(block.payload)?;
                 sum = sum.wrapping_add(Key::of(&record).map_or(0, |key| digest(key, offset)));
                 let mut verify = |dispatch, contents: &Contents| {
                     let is_cut =
@@ -75,7 +75,7 @@ impl Inspection<'_> {
                         snapshot.regions.iter().for_each(|region| verify(Some(snapshot.dispatch), region))
                     }
                     Record::Created(_, Object::Recipe(recipe)) => {
-                        texts(recipe).iter().for_each(|text| verify(None, text))
+                        recipe.texts().iter().for_each(|text| verify(None, text))
                     }
                     _ => {}
                 }
@@ -109,16 +109,5 @@ impl Inspection<'_> {
             self.resident = 0;
             self.trace.give_back_pages();
         }
-    }
-}
-
-fn texts(recipe: &Recipe) -> Vec<Contents> {
-    match recipe {
-        Recipe::Source(text) | Recipe::Il(text) => vec![*text],
-        Recipe::Binaries(binaries) => binaries.iter().map(|binary| binary.bytes).collect(),
-        Recipe::Build(step) | Recipe::Compile(step) => {
-            step.embedded.iter().chain(&step.includes.files).map(|header| header.text).collect()
-        }
-        Recipe::BuiltIn(_) | Recipe::Link { .. } => Vec::new(),
     }
 }

@@ -11,6 +11,7 @@ mod error;
 mod index;
 mod integrity;
 mod journal;
+mod limits;
 pub mod model;
 pub mod opencl;
 mod reader;

@@ -9,10 +9,10 @@ use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
 
 use crate::block::{self, FILE_HEADER, Kind, NoBlock, block_at};
-use crate::codec::decode;
 use crate::contents::Contents;
 use crate::error::{Error, Result, damaged};
 use crate::index::{Class, Index};
+use crate::limits::decode_record;
 use crate::model::{Dispatch, DispatchId, Fact, Id, ObjectId, ObjectKind, Record};
 
 /// Bounds the memory of a pass over a trace that makes objects throughout.
@@ -84,7 +84,7 @@ impl Trace {
 
     /// Every record, in the order written.
     pub fn records(&self) -> impl Iterator<Item = Result<Record>> {
-        self.payloads(FILE_HEADER).map(|payload| decode(payload?))
+        self.payloads(FILE_HEADER).map(|payload| decode_record(payload?))
     }
 
     pub(crate) fn payloads(&self, from: u64) -> impl Iterator<Item = Result<&[u8]>> {
@@ -123,7 +123,7 @@ impl Trace {
 
     fn record_at(&self, offset: u64) -> Result<Record> {
         let block = block_at(&self.file, offset).ok().filter(|block| block.kind == Kind::Record);
-        decode(block.ok_or_else(|| unsound_block(offset))?.payload)
+        decode_record(block.ok_or_else(|| unsound_block(offset))?.payload)
     }
 
     pub(crate) fn indexed(&self, class: Class, keys: RangeInclusive<u64>) -> Result<Vec<Record>> {
@@ -145,6 +145,9 @@ impl Trace {
         range: RangeInclusive<DispatchId>,
     ) -> Result<impl ExactSizeIterator<Item = Result<Dispatch>>> {
         let found = self.index.find(&self.file, Class::Dispatch, range.start().0..=range.end().0)?;
+        if let Some(pair) = found.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+            return Err(damaged(format!("it has two dispatches with the number {}", pair[0].0)));
+        }
         Ok(found.into_iter().map(|(number, offset)| match self.record_at(offset)? {
             Record::Dispatch(dispatch) if dispatch.id.0 == number => Ok(dispatch),
             _ => Err(damaged(format!("the index has dispatch {number} in the wrong place"))),
@@ -215,9 +218,11 @@ impl Trace {
             return Err(damaged(format!("bytes {range:?} lie outside contents of {} bytes", contents.len)));
         }
         let len = range.end - range.start;
+        // First, since this checks the length against the hash.
+        let chunks = self.chunks_within(contents, &range, None)?;
         let mut bytes = Vec::new();
         bytes.try_reserve_exact(len as usize).map_err(|_| Error::TooLarge(len))?;
-        for (start, chunk) in self.chunks_within(contents, &range, None)? {
+        for (start, chunk) in chunks {
             let wanted = range.start.saturating_sub(start) as usize..(range.end - start).min(chunk.len) as usize;
             bytes.extend_from_slice(&self.chunk_bytes(&chunk)?[wanted]);
         }

@@ -1,10 +1,10 @@
 //! Reading a whole run from its start to its end.
 
 use crate::block::{FILE_HEADER, framed_len};
-use crate::codec::decode;
 use crate::contents::Contents;
 use crate::error::Result;
 use crate::index::Class;
+use crate::limits::decode_record;
 use crate::model::{Dispatch, DispatchId, Record, Write};
 use crate::reader::{Ending, Trace};
 use crate::recorded::Recorded;
@@ -56,7 +56,7 @@ impl Trace {
                 self.give_back_pages();
             }
             let payload = payload?;
-            Ok((decode(payload)?, framed_len(payload.len()) as u64))
+            Ok((decode_record(payload)?, framed_len(payload.len()) as u64))
         });
         sized.take_while(move |record| record.is_ok() || !is_damaged)
     }
@@ -77,7 +77,7 @@ impl Trace {
         };
         let mut count = 0;
         let records =
-            self.payloads(start.unwrap_or(FILE_HEADER)).map(|payload| decode(payload?)).take_while(|record| {
+            self.payloads(start.unwrap_or(FILE_HEADER)).map(|payload| decode_record(payload?)).take_while(|record| {
                 count += 1;
                 count <= most && !matches!(record, Ok(Record::Dispatch(dispatch)) if dispatch.id == end)
             });

@@ -23,6 +23,20 @@ pub enum Recipe {
     },
 }
 
+impl Recipe {
+    /// The sources, headers and binaries of this step alone.
+    pub(crate) fn texts(&self) -> Vec<Contents> {
+        match self {
+            Self::Source(text) | Self::Il(text) => vec![*text],
+            Self::Binaries(binaries) => binaries.iter().map(|binary| binary.bytes).collect(),
+            Self::Build(step) | Self::Compile(step) => {
+                step.embedded.iter().chain(&step.includes.files).map(|header| header.text).collect()
+            }
+            Self::BuiltIn(_) | Self::Link { .. } => Vec::new(),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Binary {
     pub device: Id<Device>,

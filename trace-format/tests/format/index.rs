@@ -76,6 +76,24 @@ fn a_long_run_that_is_never_finished_is_indexed_as_it_goes() {
 }
 
 #[test]
+fn a_damaged_table_gives_way_to_a_scan_and_is_still_reported() {
+    let recording = Recording::new();
+    for number in 0..4 {
+        recording.add(Record::Dispatch(dispatch(number, &[], Plan::default())));
+        if number < 3 {
+            recording.finish().unwrap();
+        }
+    }
+    // The last table ends the file.
+    std::os::unix::fs::FileExt::write_all_at(recording.file.as_file(), &[0xff], recording.size() - 1).unwrap();
+    let (trace, mut faults) = (recording.open(), Vec::new());
+    let found = trace.dispatches(DispatchId::ALL).unwrap().map(|dispatch| dispatch.unwrap().id.0);
+    assert_eq!(found.collect::<Vec<_>>(), [0, 1, 2, 3]);
+    trace.verify(|_, fault| faults.push(fault.to_string()));
+    assert!(matches!(&faults[..], [fault] if fault.contains("the index at byte")), "{faults:?}");
+}
+
+#[test]
 fn an_object_that_is_absent_or_of_another_kind_is_an_error() {
     let recording = Recording::new();
     recording.add(Record::Created(ObjectId(1), context(1).into()));
