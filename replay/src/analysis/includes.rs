@@ -93,7 +93,7 @@ pub fn names_of(file: &Header, searched: &[PathBuf]) -> Vec<PathBuf> {
     searched.iter().filter_map(|folder| Some(path.strip_prefix(folder.clean()).ok()?.to_owned())).collect()
 }
 
-fn regex(pattern: &str) -> Regex {
+pub(super) fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern is valid")
 }
 

@@ -24,6 +24,7 @@ pub mod plane;
 pub mod pointers;
 pub mod provenance;
 pub mod recipe;
+pub mod sealed;
 pub mod stats;
 pub mod support;
 pub mod timeline;

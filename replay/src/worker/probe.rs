@@ -1,9 +1,10 @@
 //! Finds the types of a dispatch's arguments, asking this device's compiler about typedefs.
 
 use std::cell::RefCell;
+use std::fs;
 
 use rustc_hash::FxHashMap;
-use trace_format::model::{DispatchId, Id, Recipe};
+use trace_format::model::{Compilation, DispatchId, Id, Recipe};
 
 use super::bench::Bench;
 use super::cl::Context;
@@ -14,12 +15,21 @@ use crate::analysis::device::DeviceInfo;
 use crate::analysis::element::ElementType;
 use crate::analysis::launch::Launch;
 use crate::analysis::recipe;
+use crate::analysis::sealed::Sealed;
 pub use crate::analysis::typedefs::Probed;
 use crate::analysis::typedefs::{self, Typedef};
 use crate::analysis::variation::{Edit, Variation};
+use crate::text::without_byte_order_mark;
 
 /// A program, a kernel of it, and a name in the source of that.
 type Question = (Id<Recipe>, String, Typedef);
+
+/// A replay runs the trace's code in any case, so it builds as the recorded program did.
+#[derive(Clone, Copy)]
+enum Purpose {
+    Replay,
+    Reading,
+}
 
 /// The answers so far.
 #[derive(Default)]
@@ -30,29 +40,50 @@ impl Bench<'_> {
     pub fn types(&self, launch: &Launch, region: usize) -> Vec<ElementType> {
         let element_type = |argument: &Argument| {
             let is_needed = argument.window.is_some_and(|window| window.region == region);
-            let resolve = |typedef: &Typedef| is_needed.then(|| self.probe(launch, typedef))??;
+            let resolve = |typedef: &Typedef| is_needed.then(|| self.probe(launch, typedef, Purpose::Replay))??;
             typedefs::element_type(argument, &self.variation.criteria.casts, resolve)
         };
         launch.arguments.iter().map(element_type).collect()
     }
 
+    /// For the commands that only read a trace.
     pub fn probe_argument(&self, dispatch: DispatchId, index: usize) -> Probed {
         let launch = Launch::new(self.trace, self.trace.dispatch(dispatch).ok()??).ok()?;
-        self.probe(&launch, &Typedef::of(launch.arguments.get(index)?)?)
+        self.probe(&launch, &Typedef::of(launch.arguments.get(index)?)?, Purpose::Reading)
     }
 
-    fn probe(&self, launch: &Launch, typedef: &Typedef) -> Probed {
+    fn probe(&self, launch: &Launch, typedef: &Typedef, purpose: Purpose) -> Probed {
         let function = launch.function.as_ref()?;
         let key = (function.recipe, function.name.clone(), typedef.clone());
-        *self.probes.0.borrow_mut().entry(key).or_insert_with(|| self.resolve(launch, typedef))
+        *self.probes.0.borrow_mut().entry(key).or_insert_with(|| self.resolve(launch, typedef, purpose))
     }
 
-    fn resolve(&self, launch: &Launch, typedef: &Typedef) -> Probed {
+    fn resolve(&self, launch: &Launch, typedef: &Typedef, purpose: Purpose) -> Probed {
         let (trace, function) = (self.trace, launch.function.as_ref()?);
-        let unit = recipe::unit_of(trace, &recipe::steps(trace, function.recipe).ok()?, &function.name).ok()??;
+        let steps = recipe::steps(trace, function.recipe).ok()?;
+        let unit = recipe::unit_of(trace, &steps, &function.name).ok()??;
         let Recipe::Source(source) = *trace.get(unit).ok()? else { return None };
         let recorded = DeviceInfo::recorded(trace, launch.device?).ok()?;
-        typedef.resolve(&trace.read(&source).ok()?, &recorded, |text| self.log_of(launch, text))
+        let compilation = steps.iter().rev().find_map(|(_, step)| match &**step {
+            Recipe::Build(step) | Recipe::Compile(step) if step.input == unit => Some(step),
+            _ => None,
+        });
+        let source = without_byte_order_mark(trace.read(&source).ok()?);
+        typedef.resolve(&source, &recorded, |text| match purpose {
+            Purpose::Replay => self.log_of(launch, text),
+            Purpose::Reading => self.sealed_log_of(compilation?, &text),
+        })
+    }
+
+    /// The log of compiling `text` alone. Nothing is linked or loaded, so there is nothing that could run.
+    fn sealed_log_of(&self, compilation: &Compilation, text: &[u8]) -> Option<String> {
+        let sealed = Sealed::new(compilation, self.folder);
+        for (header, copy) in sealed.headers() {
+            fs::write(copy, sealed.text(&self.trace.read(&header.text).ok()?, Some(header))).ok()?;
+        }
+        let context = Context::new(self.device, false).ok()?;
+        let program = context.program_from_source(&sealed.source(text)).ok()?;
+        context.compile(&program, &sealed.options(), &[]).err().map(|_| context.build_log(&program))
     }
 
     /// The log of the recorded build, with `text` in place of the source that holds the kernel.
