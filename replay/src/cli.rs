@@ -94,6 +94,11 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe)
 }
 
+/// For a command whose exit status is an answer, which must stand though no one reads on.
+fn unless_closed(printed: Result<()>) -> Result<()> {
+    printed.or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) })
+}
+
 fn run(command: Command) -> Result<ExitCode> {
     let success = |()| ExitCode::SUCCESS;
     match command {
@@ -117,15 +122,12 @@ fn run(command: Command) -> Result<ExitCode> {
         }),
         Command::Check(options) => {
             let checked = check::run(&options)?;
-            match views::check::print(&checked, options.json) {
-                // The status still has to say whether there is an error.
-                Err(error) if !is_closed_pipe(&error) => Err(error),
-                _ => Ok(checked.exit_status().into()),
-            }
+            unless_closed(views::check::print(&checked, options.json))?;
+            Ok(checked.exit_status().into())
         }
         Command::Explain(options) => Input::read(&options.trace, |input| {
-            let summary = explain::run(input, &options, |found| views::explain::print(found, &options))?;
-            views::explain::finish(&summary, &options)?;
+            let summary = explain::run(input, &options, |found| unless_closed(views::explain::print(found, &options)))?;
+            unless_closed(views::explain::finish(&summary, &options))?;
             Ok(summary.exit_status().into())
         }),
         Command::Export(options) => {

@@ -164,7 +164,7 @@ pub fn overlap(a: &Range<u64>, b: &Range<u64>) -> Range<u64> {
 
 /// The parts of `range` that a span covers, each with how many of the span's bytes come before it.
 fn parts(span: Span, range: &Range<u64>) -> impl Iterator<Item = (u64, Range<u64>)> {
-    span.rows().zip(0u64..).filter_map(move |(row, number)| {
+    span.rows().take_while(move |row| row.start < range.end).zip(0u64..).filter_map(move |(row, number)| {
         let part = overlap(&row, range);
         (!part.is_empty()).then(|| (number * span.extent[0] + (part.start - row.start), part))
     })
