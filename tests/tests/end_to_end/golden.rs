@@ -1,0 +1,63 @@
+//! Traces of format version 1, which every later release must go on reading. They are never recorded again.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use clintercept_tests::Driver::{self, Intel, Pocl};
+use clintercept_tests::Sandbox;
+use serde_json::{Value, from_value, json, to_value};
+use trace_format::model::{Object, Record};
+
+use crate::forgery::Forgery;
+
+const SAME: &str = "identical";
+const DOUBT: &str = "no-reference";
+
+/// Each is named after the test program that it is a recording of, and comes with its replay's verdicts.
+pub const GOLDEN: [(&str, Driver, &[&str]); 10] = [
+    ("findings-released_buffer", Pocl, &[]),
+    ("hidden-pipes_in_series", Intel, &[DOUBT, DOUBT, SAME]),
+    ("images-samplers", Pocl, &[SAME; 3]),
+    ("objects-retained", Pocl, &[SAME]),
+    ("ordering-unordered", Pocl, &[DOUBT, DOUBT, DOUBT, DOUBT, DOUBT, SAME, DOUBT, SAME, DOUBT, DOUBT, DOUBT, SAME]),
+    // It has no index, and its first inputs are in a staging slot.
+    ("pointers-aborted", Pocl, &[DOUBT, "no-inputs", "no-inputs"]),
+    ("pointers-stored_pointers", Pocl, &[SAME; 3]),
+    ("profiled-story", Pocl, &[SAME; 2]),
+    ("recipes-linked", Pocl, &[SAME]),
+    ("transparency-error_callback", Pocl, &[]),
+];
+
+pub fn path(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("golden").join(name).with_extension("bin")
+}
+
+#[test]
+fn each_is_sound_and_replays() {
+    assert_eq!(fs::read_dir(path("any").with_file_name("")).unwrap().count(), GOLDEN.len());
+    for (name, driver, verdicts) in GOLDEN {
+        let sandbox = Sandbox::new(driver);
+        sandbox.write("trace.bin", fs::read(path(name)).unwrap());
+        trace_format::Trace::open(&path(name)).unwrap().verify(|_, fault| panic!("{name}: {fault}"));
+        sandbox.clreplay("trace.bin --json").run().has("verdict", verdicts);
+    }
+}
+
+#[test]
+fn they_have_every_kind_of_record_and_object() {
+    // Asked for a variant that there is not, serde names those that there are.
+    let all = |error: serde_json::Error| -> BTreeSet<String> {
+        error.to_string().split('`').skip(3).step_by(2).map(str::to_owned).collect()
+    };
+    let kind = |value: Value| value.as_object().unwrap().keys().next().unwrap().clone();
+    let (mut records, mut objects) = (BTreeSet::new(), BTreeSet::new());
+    for record in GOLDEN.iter().flat_map(|(name, ..)| Forgery::of(&path(name)).records) {
+        records.insert(kind(to_value(&record).unwrap()));
+        if let Record::Created(_, object) = record {
+            objects.insert(kind(to_value(object).unwrap()));
+        }
+    }
+    assert_eq!(records, all(from_value::<Record>(json!("?")).unwrap_err()));
+    assert_eq!(objects, all(from_value::<Object>(json!("?")).unwrap_err()));
+}
