@@ -28,7 +28,6 @@ pub(crate) fn decode_record(payload: &[u8]) -> Result<Record> {
         }
         Record::Dispatch(dispatch) => check_dispatch(dispatch)?,
         Record::Write(write) => check_write(write)?,
-        Record::Read(read) => at_most("a read's size", read.len, LARGEST_MEMORY)?,
         _ => {}
     }
     Ok(record)
@@ -46,7 +45,9 @@ fn check_text(text: &Contents) -> Result<()> {
 fn check_memory(memory: &Memory) -> Result<()> {
     let start = memory.within.map_or(0, |within| within.offset);
     at_most("the end of a memory object", start.saturating_add(memory.size), LARGEST_MEMORY)?;
-    if let MemoryKind::Image(image) = &memory.kind { check_image(image, memory.size) } else { Ok(()) }
+    // A driver may let a program make an image that overruns its buffer.
+    let room = if memory.within.is_some() { LARGEST_MEMORY } else { memory.size };
+    if let MemoryKind::Image(image) = &memory.kind { check_image(image, room) } else { Ok(()) }
 }
 
 fn check_image(image: &Image, size: u64) -> Result<()> {
@@ -70,8 +71,10 @@ fn check_dispatch(dispatch: &Dispatch) -> Result<()> {
 
 fn check_write(write: &Write) -> Result<()> {
     let check = |span: &Span| {
-        at_most("the end of a write", span.end(), LARGEST_MEMORY)?;
         let rows = span.extent[1].max(1).saturating_mul(span.extent[2].max(1));
+        // A copy of SVM may have any length, since no driver has to check it.
+        let reach = if rows == 1 { span.offset } else { span.end() };
+        at_most("a write's reach", reach, LARGEST_MEMORY)?;
         // Each row takes a byte at least, unless the driver let an empty rectangle pass.
         at_most("the number of a write's rows", rows, (span.end() - span.offset).clamp(EMPTY_ROWS, MOST_ROWS))
     };

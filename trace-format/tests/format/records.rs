@@ -20,6 +20,11 @@ fn number() -> impl Strategy<Value = u64> {
     (any::<u64>(), 0..64u32).prop_map(|(bits, shift)| bits >> shift)
 }
 
+/// Within the limits on sizes and counts.
+fn size() -> impl Strategy<Value = u64> {
+    number().prop_map(|number| number >> 34)
+}
+
 fn id<T: 'static>() -> impl Strategy<Value = Id<T>> {
     number().prop_map(Id::new)
 }
@@ -37,11 +42,11 @@ fn text() -> impl Strategy<Value = String> {
 }
 
 fn contents() -> impl Strategy<Value = Contents> {
-    (number(), any::<[u8; 16]>()).prop_map(|(len, hash)| Contents::hashed(len, Hash(hash)))
+    (size(), any::<[u8; 16]>()).prop_map(|(len, hash)| Contents::hashed(len, Hash(hash)))
 }
 
 fn location() -> BoxedStrategy<Location> {
-    fields!(Location { allocation: id(), offset: number() })
+    fields!(Location { allocation: id(), offset: size() })
 }
 
 fn dispatch() -> BoxedStrategy<Dispatch> {
@@ -58,17 +63,17 @@ fn dispatch() -> BoxedStrategy<Dispatch> {
     let plan = fields!(Plan { stand_in: option::of(stand_in), pre_slot: any::<Option<u64>>(), post_slot: Just(None) });
     let previous = option::of(number().prop_map(DispatchId));
     fields!(Dispatch {
-        id: number().prop_map(DispatchId),
+        id: size().prop_map(DispatchId),
         target: option::of(fields!(Target { kernel: id(), function: id(), queue: id() })),
-        ordinal: number(),
+        ordinal: size(),
         thread: any::<u32>(),
         range: fields!(NdRange { dimensions: 0..5u32, offset: sizes(), global: sizes(), local: sizes() }),
         args: few(arg),
         exec_info: fields!(ExecInfo { indirect: few(id()), default_device_queue: option::of(id()) }),
         arena: few(fields!(Region {
             allocation: id(),
-            offset: number(),
-            len: number(),
+            offset: size(),
+            len: size(),
             host_can_write: any::<bool>(),
             shares_host_pointer: any::<bool>()
         })),
@@ -91,7 +96,7 @@ fn object() -> impl Strategy<Value = Object> {
     prop_oneof![
         fields!(Device { platform: id(), parent: option::of(id()), properties: properties }).prop_map_into(),
         fields!(Kernel { program: id(), name: text(), cloned_from: option::of(id()) }).prop_map_into(),
-        fields!(Memory { context: id(), kind: kind, flags: number(), size: number(), within: option::of(location()) })
+        fields!(Memory { context: id(), kind: kind, flags: number(), size: size(), within: option::of(location()) })
             .prop_map_into(),
         compilation.prop_map(Recipe::Build).prop_map_into(),
         contents().prop_map(Recipe::Source).prop_map_into(),
@@ -99,8 +104,8 @@ fn object() -> impl Strategy<Value = Object> {
 }
 
 fn record() -> impl Strategy<Value = Record> {
-    let object_id = || number().prop_map(ObjectId);
-    let span = fields!(Span { offset: number(), extent: any::<[u64; 3]>(), pitches: any::<[u64; 2]>() });
+    let object_id = || size().prop_map(ObjectId);
+    let span = fields!(Span { offset: size(), extent: [0..1000u64, 0..1000, 0..1000], pitches: [size(), size()] });
     let source =
         prop_oneof![Just(WriteSource::Host), fields!(WriteSource::Copy { allocation: id(), span: span.clone() })];
     let outcome = prop_oneof![any::<i32>().prop_map(Outcome::Rejected), text().prop_map(Outcome::Lost)];
