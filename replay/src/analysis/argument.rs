@@ -202,9 +202,13 @@ impl Argument {
 
 impl fmt::Display for Argument {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "argument {}", self.index)?;
-        self.name().map_or(Ok(()), |name| write!(f, " ({name})"))
+        f.write_str(&title(self.index, self.name()))
     }
+}
+
+/// An argument as messages name it.
+pub fn title(index: usize, name: Option<&str>) -> String {
+    name.map_or_else(|| format!("argument {index}"), |name| format!("argument {index} ({name})"))
 }
 
 /// The flags that say what kernels may do. The host's would keep the replay from looking.

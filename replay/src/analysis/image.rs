@@ -1,10 +1,10 @@
 //! What an image's type and format mean.
 
-use itertools::Itertools;
 use opencl_sys::*;
 use trace_format::model::{Image, Sampler};
 
 use super::element::{ElementType, Scalar};
+use super::sizes::Crossed;
 
 macro_rules! name_of {
     ($value:expr; $($name:ident)*) => {
@@ -96,7 +96,7 @@ pub fn type_name(image: &Image) -> &'static str {
 }
 
 pub fn describe(image: &Image) -> String {
-    format!("{} {}, {}", image.extent[..dimensions(image)].iter().join("x"), type_name(image), format_name(image))
+    format!("{} {}, {}", Crossed(&image.extent[..dimensions(image)]), type_name(image), format_name(image))
 }
 
 /// The addressing mode and the filter mode.

@@ -25,6 +25,7 @@ pub mod pointers;
 pub mod provenance;
 pub mod recipe;
 pub mod sealed;
+pub mod sizes;
 pub mod stats;
 pub mod support;
 pub mod timeline;

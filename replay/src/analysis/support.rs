@@ -8,7 +8,7 @@ use trace_format::opencl::{Properties, options};
 use super::device::DeviceInfo;
 use super::image;
 use super::launch::Launch;
-use super::variation::Shape;
+use super::sizes::Crossed;
 
 /// The size of a `cl_name_version`, whose first field is the version.
 const NAMED_VERSION: usize = 68;
@@ -86,16 +86,16 @@ impl Features {
         let required = kernel.sizes(CL_KERNEL_COMPILE_WORK_GROUP_SIZE);
         let is_as_required = local.is_some_and(|local| local.iter().chain(&[1, 1]).take(3).eq(&required));
         if required.iter().any(|&size| size != 0) && !is_as_required {
-            return Some(format!("the kernel requires work-groups of {}", Shape(&required)));
+            return Some(format!("the kernel requires work-groups of {}", Crossed(&required)));
         }
         let (local, largest) = (local?, self.info.device.sizes(CL_DEVICE_MAX_WORK_ITEM_SIZES));
         let items = local.iter().fold(1u64, |items, &size| items.saturating_mul(size));
         if local.iter().zip(&largest).any(|(size, largest)| size > largest) {
-            Some(format!("its work-groups are {}, and the device allows at most {}", Shape(local), Shape(&largest)))
+            Some(format!("its work-groups are {}, and the device allows at most {}", Crossed(local), Crossed(&largest)))
         } else if let Some(most) = kernel.number(CL_KERNEL_WORK_GROUP_SIZE).filter(|&most| items > most) {
             Some(format!("its work-groups have {items} items, and the device allows {most} for this kernel"))
         } else if global.iter().zip(local).any(|(global, &local)| !global.is_multiple_of(local)) {
-            let (global, local) = (Shape(global), Shape(local));
+            let (global, local) = (Crossed(global), Crossed(local));
             Some(format!(
                 "global {global} is no multiple of local {local}, and this build has no non-uniform work-groups"
             ))

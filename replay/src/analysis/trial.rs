@@ -2,9 +2,8 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::bytes::Regex;
+use regex::bytes::regex;
 use serde::{Deserialize, Serialize};
 use trace_format::model::{Id, Memory, Recipe, Region};
 
@@ -68,14 +67,13 @@ impl Rewrite {
 
     /// Lines keep their numbers.
     pub fn apply(&self, source: Id<Recipe>, text: Vec<u8>) -> Vec<u8> {
-        static CONTRACTS: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"(?-u)\bFP_CONTRACT[ \t]+(ON|DEFAULT)\b").expect("it is valid"));
+        let contracts_pattern = regex!(r"(?-u)\bFP_CONTRACT[ \t]+(ON|DEFAULT)\b");
         if self.is_empty() {
             return text;
         }
         let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
         let (pragma, text) = match self.without_contraction {
-            true => ("#pragma OPENCL FP_CONTRACT OFF\n", CONTRACTS.replace_all(text, b"FP_CONTRACT OFF")),
+            true => ("#pragma OPENCL FP_CONTRACT OFF\n", contracts_pattern.replace_all(text, b"FP_CONTRACT OFF")),
             false => ("", Cow::from(text)),
         };
         [format!("{pragma}{}\n#line 1 \"{}\"\n", self.prelude, Self::name(source)).as_bytes(), &text].concat()

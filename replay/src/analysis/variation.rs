@@ -1,10 +1,9 @@
 //! How a replay departs from the recording.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::PathBuf;
-use std::{fmt, fs};
 
-use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use trace_format::model::{Arg, Dispatch, Function, Id, NdRange, Recipe, Sizes, Span, Write, WriteSource};
 use trace_format::{Contents, Result, Trace};
@@ -13,6 +12,7 @@ use super::build_options::OptionEdit;
 use super::compare::Criteria;
 use super::dispatch_set::DispatchSet;
 use super::launch::Launch;
+use super::sizes::Crossed;
 use super::trial::Trial;
 
 /// Each part names what it applies to, so a dispatch runs the same way whether it is asked for or only
@@ -68,7 +68,12 @@ pub enum LocalSize {
 impl Variation {
     /// The run as it was recorded, judged in the same way.
     pub fn unvaried(&self) -> Self {
-        Self { criteria: self.criteria.clone(), ..Self::default() }
+        Self::judged_by(&self.criteria)
+    }
+
+    /// No change to the run.
+    pub fn judged_by(criteria: &Criteria) -> Self {
+        Self { criteria: criteria.clone(), ..Self::default() }
     }
 
     pub fn is_none(&self) -> bool {
@@ -206,20 +211,11 @@ impl RangeEdit {
             if let Some(sizes) = sizes.as_ref().filter(|sizes| sizes.len() != global.len()) {
                 return Err(format!(
                     "global {} and {option} {} differ in their number of dimensions; give --global and --{option} to match",
-                    Shape(&global),
-                    Shape(sizes)
+                    Crossed(&global),
+                    Crossed(sizes)
                 ));
             }
         }
         Ok(())
-    }
-}
-
-/// Sizes as `64x64`.
-pub struct Shape<'a>(pub &'a [u64]);
-
-impl fmt::Display for Shape<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().format("x").fmt(f)
     }
 }

@@ -111,7 +111,7 @@ impl<'a> Explainer<'a> {
     fn new(input: &'a Input, options: &Options) -> Result<Self> {
         let mut pool = Pool::new(Some(&input.path), options.devices.timeout)?;
         let choices = Choice::given(&mut pool, &options.devices.device)?;
-        let unvaried = Rc::new(Variation { criteria: options.criteria.clone(), ..Variation::default() });
+        let unvaried = Rc::new(Variation::judged_by(&options.criteria));
         Ok(Self { input, pool, choices, referee: Referee::new(&input.trace, &unvaried), unvaried })
     }
 

@@ -8,7 +8,7 @@ use super::finding::Cause;
 use super::grid::{Grid, Triple};
 use super::group_size;
 use super::lab::{Lab, Setup, Subject};
-use crate::analysis::variation::Shape;
+use crate::analysis::sizes::Crossed;
 
 /// From the narrowest to the widest.
 const RELAXED_OPTIONS: [&str; 6] = [
@@ -115,7 +115,7 @@ impl Freedom<'_> {
             Self::Coarse(usage) => format!("{} made standard", usage.builtin.name),
             Self::Formula(name, _) => format!("{name} computed by one formula"),
             Self::Function(usage) => format!("{} replaced by an exact stand-in", usage.builtin.name),
-            Self::GroupSize(grid, local) => format!("work-groups of {}", Shape(&local[..grid.dimensions])),
+            Self::GroupSize(grid, local) => format!("work-groups of {}", Crossed(&local[..grid.dimensions])),
             Self::Optimizer => "optimisation off (-cl-opt-disable)".into(),
         }
     }

@@ -5,7 +5,8 @@ use itertools::Itertools;
 
 use super::grid::{Grid, Triple};
 use super::lab::{Lab, Setup, describe, exceeds_rounding};
-use crate::analysis::variation::{LocalSize, Shape};
+use crate::analysis::sizes::Crossed;
+use crate::analysis::variation::LocalSize;
 
 const CHECK: &str = "work-group size";
 
@@ -22,7 +23,7 @@ pub fn run(lab: &mut Lab) -> Result<Option<String>> {
     let (None, Some(subject)) = (grid.local, subject) else { return Ok(None) };
     let (first, mut tried) = (lab.run(subject, &pinned)?, Vec::new());
     for local in [64, 1, 256].map(|items| grid.dividing(items)).into_iter().unique() {
-        let (setup, shape) = (sized(pinned.clone(), &grid, local), Shape(&local[..grid.dimensions]));
+        let (setup, shape) = (sized(pinned.clone(), &grid, local), Crossed(&local[..grid.dimensions]));
         let other = lab.run(subject, &setup)?;
         let differences = lab.contrast(&first, &other)?;
         if exceeds_rounding(&differences) && lab.repeats(subject, [(&pinned, &first), (&setup, &other)])? {

@@ -221,8 +221,7 @@ impl<'a> Lab<'a> {
 
     /// What a region is to the user.
     pub fn holder(&self, region: usize) -> String {
-        let mut arguments = self.launch.arguments.iter();
-        let argument = arguments.find(|argument| argument.window.is_some_and(|window| window.region == region));
+        let argument = self.launch.arguments_in(region).next().map(|(argument, _)| argument);
         argument.map_or_else(
             || format!("memory {}", self.launch.dispatch().arena[region].allocation),
             |one| one.to_string(),

@@ -8,13 +8,14 @@ use trace_format::model::DispatchId;
 
 use super::replay::Outcome;
 use super::replay::evidence::{self, Depth};
-use super::replay::table::{letter, print_aligned};
+use super::replay::table::letter;
 use super::terminal::duration;
 use super::terminal::{Output, counted};
+use crate::analysis::sizes::Crossed;
 use crate::analysis::timing::Timing;
-use crate::analysis::variation::{LocalSize, Shape};
+use crate::analysis::variation::LocalSize;
 use crate::analysis::verdict::{Class, Tally};
-use crate::commands::bench::{Contest, Trial, Variant};
+use crate::commands::bench::{Contest, Entrant, Variant};
 use crate::commands::replay::options::{Adjustments, WhatIf};
 
 const LOG_LINES: usize = 12;
@@ -50,9 +51,9 @@ impl View {
 
     pub fn add(&mut self, contest: &Contest) -> io::Result<()> {
         let is_first = self.tally.total() == 0;
-        contest.trials.iter().for_each(|trial| self.tally.add(trial.judgement.verdict));
+        contest.entrants.iter().for_each(|entrant| self.tally.add(entrant.judgement.verdict));
         if self.json {
-            contest.trials.iter().try_for_each(|trial| self.output.json(&json(contest, trial)))?;
+            contest.entrants.iter().try_for_each(|entrant| self.output.json(&json(contest, entrant)))?;
         } else {
             if !is_first {
                 self.output.line("")?;
@@ -63,41 +64,42 @@ impl View {
     }
 }
 
-fn json<'a>(contest: &'a Contest, trial: &'a Trial) -> Json<'a> {
-    let Variant { what_if, range, .. } = &trial.variant;
+fn json<'a>(contest: &'a Contest, entrant: &'a Entrant) -> Json<'a> {
+    let Variant { what_if, range, .. } = &entrant.variant;
     Json {
         dispatch: contest.dispatch,
         kernel: &contest.kernel,
-        device: &trial.device.label,
-        variant: name(&trial.variant),
+        device: &entrant.device.label,
+        variant: name(&entrant.variant),
         source: what_if.source.as_ref().map(|path| path.to_string_lossy().into()),
         options: what_if.options.first(),
         local: range.local.as_deref(),
-        best: contest.best().is_some_and(|best| std::ptr::eq(best, trial)),
-        within_noise_of_best: contest.is_close(trial),
-        speedup: contest.speedup(trial),
-        timing: trial.timing,
-        outcome: Outcome::of(&trial.judgement),
+        best: contest.best().is_some_and(|best| std::ptr::eq(best, entrant)),
+        within_noise_of_best: contest.is_close(entrant),
+        speedup: contest.speedup(entrant),
+        timing: entrant.timing,
+        outcome: Outcome::of(&entrant.judgement),
     }
 }
 
 fn print(contest: &Contest, output: &mut Output<Stdout>) -> io::Result<()> {
-    let devices = contest.trials.iter().map(|trial| &*trial.device.label).unique().collect_vec();
-    let title = |trial: &Trial| match devices.iter().position(|device| *device == &*trial.device.label) {
-        Some(column) if devices.len() > 1 => format!("{} {}", letter(column), name(&trial.variant)),
-        _ => name(&trial.variant),
+    let devices = contest.entrants.iter().map(|entrant| &*entrant.device.label).unique().collect_vec();
+    let title = |entrant: &Entrant| match devices.iter().position(|device| *device == &*entrant.device.label) {
+        Some(column) if devices.len() > 1 => format!("{} {}", letter(column), name(&entrant.variant)),
+        _ => name(&entrant.variant),
     };
     output.line(format_args!("dispatch {} ({}): {}", contest.dispatch, contest.kernel, answer(contest)))?;
-    let close = contest.trials.iter().filter(|trial| contest.is_close(trial)).sorted_by_key(|trial| trial.median());
+    let close =
+        contest.entrants.iter().filter(|entrant| contest.is_close(entrant)).sorted_by_key(|entrant| entrant.median());
     let close = close.map(title).collect_vec();
     if !close.is_empty() {
         output.line(format_args!("within the noise of that: {}", close.join("; ")))?;
     }
-    if let Some(best) = contest.best().map(Trial::median) {
-        let is_tempting = |trial: &&Trial| {
-            trial.judgement.verdict.class() == Class::Disagrees && trial.timing.is_some() && trial.median() < best
+    if let Some(best) = contest.best().map(Entrant::median) {
+        let is_tempting = |entrant: &&Entrant| {
+            entrant.judgement.verdict.class() == Class::Disagrees && entrant.timing.is_some() && entrant.median() < best
         };
-        if let count @ 1.. = contest.trials.iter().filter(is_tempting).count() as u64 {
+        if let count @ 1.. = contest.entrants.iter().filter(is_tempting).count() as u64 {
             output.line(format_args!("{} faster, but wrong", counted(count, "variant is", "variants are")))?;
         }
     }
@@ -107,24 +109,24 @@ fn print(contest: &Contest, output: &mut Output<Stdout>) -> io::Result<()> {
     }
     output.line("")?;
 
-    let rank = |trial: &&Trial| (!trial.is_right(), trial.timing.is_none(), trial.median());
-    let ranked = contest.trials.iter().sorted_by_key(rank).collect_vec();
+    let rank = |entrant: &&Entrant| (!entrant.is_right(), entrant.timing.is_none(), entrant.median());
+    let ranked = contest.entrants.iter().sorted_by_key(rank).collect_vec();
     let heading = ["variant", "median", "minimum", "spread", "runs", "speed-up", "output"].map(String::from).to_vec();
-    let lines = ranked.iter().map(|trial| [vec![title(trial)], cells(contest, trial)].concat());
-    print_aligned(&std::iter::once(heading).chain(lines).collect_vec(), output)?;
-    if ranked.iter().filter_map(|trial| trial.timing).any(|timing| timing.device_time.is_none()) {
+    let lines = ranked.iter().map(|entrant| [vec![title(entrant)], cells(contest, entrant)].concat());
+    output.table(&std::iter::once(heading).chain(lines).collect_vec())?;
+    if ranked.iter().filter_map(|entrant| entrant.timing).any(|timing| timing.device_time.is_none()) {
         output.line("* by the host's clock, launch included: the driver's profiling gave no usable time")?;
     }
 
-    if ranked.iter().any(|trial| contest.is_like_baseline(trial) && contest.speedup(trial).is_some()) {
+    if ranked.iter().any(|entrant| contest.is_like_baseline(entrant) && contest.speedup(entrant).is_some()) {
         output.line("a speed-up in brackets is within the noise")?;
     }
 
-    let wrong = ranked.iter().filter(|trial| !trial.is_right() || trial.judgement.reason.is_some());
-    let accounts = wrong.map(|trial| {
-        let log = trial.judgement.log.iter().flat_map(|log| log.lines().take(LOG_LINES)).map(String::from);
-        let mut lines = evidence::lines(&trial.judgement, Depth::Headlines).into_iter().chain(log);
-        (title(trial), lines.join("\n"))
+    let wrong = ranked.iter().filter(|entrant| !entrant.is_right() || entrant.judgement.reason.is_some());
+    let accounts = wrong.map(|entrant| {
+        let log = entrant.judgement.log.iter().flat_map(|log| log.lines().take(LOG_LINES)).map(String::from);
+        let mut lines = evidence::lines(&entrant.judgement, Depth::Headlines).into_iter().chain(log);
+        (title(entrant), lines.join("\n"))
     });
     for (account, alike) in &accounts.chunk_by(|(_, account)| account.clone()) {
         output.line("")?;
@@ -136,16 +138,16 @@ fn print(contest: &Contest, output: &mut Output<Stdout>) -> io::Result<()> {
 
 fn answer(contest: &Contest) -> String {
     let Some((best, timing)) = contest.best().and_then(|best| Some((best, best.timing?))) else {
-        return match &contest.trials[..] {
-            [only @ Trial { timing: Some(timing), .. }] => format!("{}, but {}", median(timing), outcome(only)),
+        return match &contest.entrants[..] {
+            [only @ Entrant { timing: Some(timing), .. }] => format!("{}, but {}", median(timing), outcome(only)),
             [only] => format!("not timed: {}", outcome(only)),
             _ => "no variant is known to give the recorded result, so none is the best".into(),
         };
     };
-    if contest.trials.len() == 1 {
+    if contest.entrants.len() == 1 {
         return format!("{}, {}", median(&timing), outcome(best));
     }
-    let has_rivals = contest.trials.iter().any(|trial| trial.device.label != best.device.label);
+    let has_rivals = contest.entrants.iter().any(|entrant| entrant.device.label != best.device.label);
     let place = if has_rivals { format!(" on {}", best.device.label) } else { String::new() };
     let is_sure = contest.baseline(best).is_some_and(|baseline| !contest.is_close(baseline));
     let speedup = contest.speedup(best).filter(|_| is_sure && !best.variant.is_as_recorded());
@@ -158,26 +160,26 @@ fn median(timing: &Timing) -> String {
     format!("{}{clock}", duration(timing.times().median_ns))
 }
 
-fn outcome(trial: &Trial) -> String {
-    let verdict = trial.judgement.verdict;
+fn outcome(entrant: &Entrant) -> String {
+    let verdict = entrant.judgement.verdict;
     if verdict.class() == Class::Disagrees { format!("WRONG ({})", verdict.name()) } else { verdict.name().into() }
 }
 
-fn cells(contest: &Contest, trial: &Trial) -> Vec<String> {
-    let figures = trial.timing.map_or(["-"; 5].map(String::from), |timing| {
+fn cells(contest: &Contest, entrant: &Entrant) -> Vec<String> {
+    let figures = entrant.timing.map_or(["-"; 5].map(String::from), |timing| {
         let (times, mark) = (timing.times(), if timing.device_time.is_some() { "" } else { "*" });
         [
             duration(times.median_ns) + mark,
             duration(times.min_ns) + mark,
             format!("{:.1}%", 100. * times.spread),
             timing.runs.to_string(),
-            contest.speedup(trial).map_or("-".into(), |speedup| match contest.is_like_baseline(trial) {
+            contest.speedup(entrant).map_or("-".into(), |speedup| match contest.is_like_baseline(entrant) {
                 true => format!("({speedup:.2})"),
                 false => format!("{speedup:.2}"),
             }),
         ]
     });
-    figures.into_iter().chain([outcome(trial)]).collect()
+    figures.into_iter().chain([outcome(entrant)]).collect()
 }
 
 /// What sets it apart from the recording.
@@ -186,15 +188,15 @@ fn name(variant: &Variant) -> String {
         &variant.what_if;
     let local = local.iter().map(|local| match local {
         LocalSize::Auto => "local auto".into(),
-        LocalSize::Fixed(sizes) => format!("local {}", Shape(&sizes[..])),
+        LocalSize::Fixed(sizes) => format!("local {}", Crossed(&sizes[..])),
     });
     let mut changes = itertools::chain!(
         source.iter().map(|path| path.display().to_string()),
         options.iter().map(|text| text.trim().to_owned()),
         drop_option.iter().map(|pattern| format!("without {pattern}")),
         set.iter().map(|setting| format!("{}={}", setting.argument, setting.value)),
-        global.iter().map(|sizes| format!("global {}", Shape(sizes))),
-        offset.iter().map(|sizes| format!("offset {}", Shape(sizes))),
+        global.iter().map(|sizes| format!("global {}", Crossed(sizes))),
+        offset.iter().map(|sizes| format!("offset {}", Crossed(sizes))),
         local,
     );
     if variant.is_as_recorded() { "as recorded".into() } else { changes.join(", ") }

@@ -10,6 +10,7 @@ use trace_format::model::{DispatchId, Phase};
 use super::difference;
 use super::report::{Compared, Detail, Entry, Report};
 use super::terminal::{self, Output, counted};
+use crate::analysis::argument;
 use crate::analysis::compare::Difference;
 use crate::analysis::device::DeviceInfo;
 use crate::analysis::diff::{DifferingInput, Finding, RUN_NAMES};
@@ -271,10 +272,9 @@ fn evidence(row: &Row, value_lines: Option<usize>) -> Vec<String> {
 fn input(input: &DifferingInput) -> String {
     let DifferingInput { arg, name, byte, unwritten, from, other_from, kernels } = input;
     let [a, b] = [0, 1].map(|run| [from, other_from][run].describe(kernels[run].as_deref()));
-    let holder = match (arg, name) {
-        (Some(index), Some(name)) => format!("argument {index} ({name})"),
-        (Some(index), None) => format!("argument {index}"),
-        (None, _) => "memory outside the arguments".into(),
+    let holder = match arg {
+        Some(index) => argument::title(*index, name.as_deref()),
+        None => "memory outside the arguments".into(),
     };
     let origin = match [from.writer, other_from.writer] {
         _ if *unwritten => "which nothing wrote".into(),

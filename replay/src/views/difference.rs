@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use crate::analysis::argument;
 use crate::analysis::compare::{Bounds, Bucket, Classes, Difference, Sample};
 
 /// A longer histogram has its last buckets joined.
@@ -10,10 +11,9 @@ const BUCKETS_SHOWN: usize = 6;
 /// What differs, how much of it, and by how much.
 pub fn headline(difference: &Difference) -> String {
     let Difference { differing, total, beyond_tolerance, element_type, classes, .. } = difference;
-    let holder = match (difference.arg, &difference.name) {
-        (Some(index), Some(name)) => format!("argument {index} ({name})"),
-        (Some(index), None) => format!("argument {index}"),
-        (None, _) => format!("memory {}, outside the arguments", difference.memory),
+    let holder = match difference.arg {
+        Some(index) => argument::title(index, difference.name.as_deref()),
+        None => format!("memory {}, outside the arguments", difference.memory),
     };
     let values = if element_type == "byte" { "bytes".into() } else { format!("{element_type} values") };
     let verb = if *differing == 1 { "differs" } else { "differ" };

@@ -7,6 +7,7 @@ use trace_format::opencl::ErrorCode;
 
 use super::terminal::Output;
 use crate::analysis::launch::Launch;
+use crate::analysis::sizes::Crossed;
 
 /// What `list` says of a dispatch, and `show` begins with.
 #[derive(Serialize)]
@@ -57,7 +58,7 @@ impl<'a> Summary<'a> {
 pub fn range(range: &NdRange) -> String {
     let offset = range.nonzero_offset();
     let parts = [("global", range.global.as_ref()), ("local", range.local.as_ref()), ("offset", offset)];
-    parts.into_iter().filter_map(|(name, sizes)| Some(format!("{name} {}", sizes?.iter().join("x")))).join(", ")
+    parts.into_iter().filter_map(|(name, sizes)| Some(format!("{name} {}", Crossed(sizes?)))).join(", ")
 }
 
 pub fn print(launches: impl Iterator<Item = Result<Launch>>, json: bool) -> Result<()> {

@@ -3,7 +3,6 @@ use std::io::{self, Stdout};
 use bytesize::ByteSize;
 use serde_json::{Value, json};
 
-use super::replay::table::print_aligned;
 use super::terminal::{self, Output, counted, duration};
 use crate::analysis::log::Coverage;
 use crate::analysis::stats::{Direction, Movement, Part, Stats, Sum};
@@ -177,7 +176,7 @@ impl Text<'_> {
         let lines: Vec<_> = std::iter::once(head.map(String::from)).chain(shown).map(Vec::from).collect();
         if lines.len() > 1 {
             self.output.line("")?;
-            print_aligned(&lines, self.output)?;
+            self.output.table(&lines)?;
         }
         match rows.count() {
             0 => Ok(()),

@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use itertools::Itertools;
 use serde::Serialize;
 
 /// Draws on standard error, and only if that is a terminal.
@@ -92,6 +93,16 @@ impl<W: Write> Output<W> {
     /// Text that has lines of its own, such as a log.
     pub fn block(&mut self, indent: &str, text: &str) -> io::Result<()> {
         text.lines().try_for_each(|line| self.line(format_args!("{indent}{line}")))
+    }
+
+    /// Lines of equally many cells, in aligned columns.
+    pub fn table(&mut self, lines: &[Vec<String>]) -> io::Result<()> {
+        let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0);
+        for line in lines {
+            let padded = line.iter().enumerate().map(|(column, text)| format!("{text:0$}", width(column))).join("  ");
+            self.line(padded.trim_end())?;
+        }
+        Ok(())
     }
 
     pub fn json(&mut self, value: &impl Serialize) -> io::Result<()> {

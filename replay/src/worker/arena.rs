@@ -1,7 +1,6 @@
 //! A dispatch's arena on the device: laying it out, filling it with the pre, and measuring it afterwards.
 
 use std::borrow::Cow;
-use std::ops::Range;
 use std::rc::Rc;
 
 use itertools::Itertools;
@@ -67,8 +66,11 @@ impl<'a> Arena<'a> {
                 }
                 Extent::whole(memory.size)
             } else {
-                let siblings =
-                    regions.iter().filter(|other| other.allocation == region.allocation).map(range).collect_vec();
+                let siblings = regions
+                    .iter()
+                    .filter(|other| other.allocation == region.allocation)
+                    .map(Region::range)
+                    .collect_vec();
                 let locations = launch.arguments.iter().filter_map(|argument| argument.location);
                 let inside =
                     |location: &Location| location.allocation == region.allocation && location.offset < memory.size;
@@ -79,7 +81,7 @@ impl<'a> Arena<'a> {
                     _ => layout::plan(memory.size, &siblings, &origins, limits),
                 };
                 let extents = extents.map_err(unsupported)?;
-                extents.into_iter().find(|extent| extent.holds(&range(region))).expect("the plan covers each region")
+                extents.into_iter().find(|extent| extent.holds(&region.range())).expect("the plan covers each region")
             };
             let is_guarded = bench.variation.guards().is_some() && !matches!(memory.kind, MemoryKind::Image(_));
             let extent = if is_guarded { extent.widened(GUARD) } else { extent };
@@ -144,7 +146,7 @@ impl<'a> Arena<'a> {
     pub fn upload(&self, bench: &Bench, batch: &mut Batch<'a>, pre: &[Contents], kernels_run: u64) -> Attempt<Upload> {
         let mut upload = Upload::default();
         for ((position, region, block), contents) in self.regions().zip(pre) {
-            let known = block.take_known(&range(region));
+            let known = block.take_known(&region.range());
             if let Some(given) = bench.variation.contents(self.trace, self.launch, position, contents)? {
                 let mut bytes = Cow::from(given);
                 if !matches!(block.storage, Storage::Image(..)) {
@@ -274,8 +276,4 @@ impl<'a> Arena<'a> {
         let as_expected = expected.len > 4 * SMALL_REGION && self.trace.chunks(expected, None)?.par_iter().all(agrees);
         Ok(if as_expected { expected.hash } else { Hash::of(bytes) })
     }
-}
-
-fn range(region: &Region) -> Range<u64> {
-    region.offset..region.offset + region.len
 }

@@ -1,6 +1,5 @@
 //! What the host program did differently for the two dispatches of a pair.
 
-use itertools::Itertools;
 use trace_format::model::{Arg, NdRange, Sampler, Sizes};
 use trace_format::{Result, Trace};
 
@@ -10,6 +9,7 @@ use crate::analysis::argument::Argument;
 use crate::analysis::element::{ElementType, Scalar};
 use crate::analysis::image;
 use crate::analysis::launch::Launch;
+use crate::analysis::sizes::Crossed;
 
 #[derive(Clone, Debug, Default)]
 pub struct HostChanges {
@@ -104,7 +104,7 @@ fn bytes(count: &u64) -> String {
 }
 
 fn sizes(what: &str, sizes: [Option<&Sizes>; 2]) -> Option<String> {
-    let text = |sizes: Option<&Sizes>| sizes.map_or("not given".into(), |sizes| sizes.iter().join("x"));
+    let text = |sizes: Option<&Sizes>| sizes.map_or("not given".into(), |sizes| Crossed(sizes).to_string());
     (sizes[0] != sizes[1]).then(|| contrast(what, sizes.map(text)))
 }
 

@@ -8,7 +8,6 @@ use std::rc::Rc;
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
-use trace_format::State;
 use trace_format::model::{Dispatch, DispatchId, NdRange};
 
 pub use self::options::Options;
@@ -21,7 +20,7 @@ use crate::analysis::timing::Timing;
 use crate::analysis::variation::{LocalSize, Variation};
 use crate::analysis::verdict::{Class, Judgement};
 use crate::input::{Input, parse_selection};
-use crate::pool::choice::Choice;
+use crate::pool::choice::{self, Choice};
 use crate::pool::{Device, Pool};
 use crate::views::terminal;
 
@@ -35,7 +34,7 @@ pub struct Variant {
 }
 
 /// A variant on a device.
-pub struct Trial {
+pub struct Entrant {
     pub device: Device,
     pub variant: Variant,
     pub judgement: Judgement,
@@ -43,11 +42,11 @@ pub struct Trial {
     pub timing: Option<Timing>,
 }
 
-/// The trials of one dispatch. Each device's first is the dispatch as it was recorded.
+/// The entrants of one dispatch. Each device's first is the dispatch as it was recorded.
 pub struct Contest {
     pub dispatch: DispatchId,
     pub kernel: String,
-    pub trials: Vec<Trial>,
+    pub entrants: Vec<Entrant>,
 }
 
 impl Variant {
@@ -69,7 +68,7 @@ impl Variant {
     }
 }
 
-impl Trial {
+impl Entrant {
     pub fn is_right(&self) -> bool {
         self.judgement.verdict.class() == Class::Agrees
     }
@@ -81,30 +80,34 @@ impl Trial {
 
 impl Contest {
     /// The fastest of those that gave the recorded result.
-    pub fn best(&self) -> Option<&Trial> {
-        self.trials.iter().filter(|trial| trial.is_right() && trial.timing.is_some()).min_by_key(|trial| trial.median())
+    pub fn best(&self) -> Option<&Entrant> {
+        self.entrants
+            .iter()
+            .filter(|entrant| entrant.is_right() && entrant.timing.is_some())
+            .min_by_key(|entrant| entrant.median())
     }
 
     /// Whether it is right, and the best is not surely faster.
-    pub fn is_close(&self, trial: &Trial) -> bool {
-        let best = self.best().filter(|best| !std::ptr::eq(*best, trial)).and_then(|best| best.timing);
-        trial.is_right() && best.zip(trial.timing).is_some_and(|(best, this)| !best.beats(&this))
+    pub fn is_close(&self, entrant: &Entrant) -> bool {
+        let best = self.best().filter(|best| !std::ptr::eq(*best, entrant)).and_then(|best| best.timing);
+        entrant.is_right() && best.zip(entrant.timing).is_some_and(|(best, this)| !best.beats(&this))
     }
 
     /// The dispatch as it was recorded, on the same device.
-    pub fn baseline(&self, trial: &Trial) -> Option<&Trial> {
-        self.trials.iter().find(|other| other.variant.is_as_recorded() && other.device.label == trial.device.label)
+    pub fn baseline(&self, entrant: &Entrant) -> Option<&Entrant> {
+        self.entrants.iter().find(|other| other.variant.is_as_recorded() && other.device.label == entrant.device.label)
     }
 
     /// Whether it is neither surely faster nor surely slower than its baseline.
-    pub fn is_like_baseline(&self, trial: &Trial) -> bool {
-        let baseline = self.baseline(trial).filter(|_| !trial.variant.is_as_recorded()).and_then(|other| other.timing);
-        baseline.zip(trial.timing).is_some_and(|(baseline, this)| !this.beats(&baseline) && !baseline.beats(&this))
+    pub fn is_like_baseline(&self, entrant: &Entrant) -> bool {
+        let baseline =
+            self.baseline(entrant).filter(|_| !entrant.variant.is_as_recorded()).and_then(|other| other.timing);
+        baseline.zip(entrant.timing).is_some_and(|(baseline, this)| !this.beats(&baseline) && !baseline.beats(&this))
     }
 
     /// How many times faster than its baseline, if one clock timed both.
-    pub fn speedup(&self, trial: &Trial) -> Option<f64> {
-        let (this, baseline) = (trial.timing?, self.baseline(trial)?.timing?);
+    pub fn speedup(&self, entrant: &Entrant) -> Option<f64> {
+        let (this, baseline) = (entrant.timing?, self.baseline(entrant)?.timing?);
         let is_fair = this.device_time.is_some() == baseline.device_time.is_some();
         is_fair.then(|| baseline.times().median_ns as f64 / this.times().median_ns as f64)
     }
@@ -124,17 +127,16 @@ pub fn run(input: &Input, options: &Options, mut report: impl FnMut(Contest) -> 
     for found in selected.dispatches {
         let launch = Launch::new(trace, found?.1)?;
         let dispatch = launch.dispatch();
-        if matches!(launch.recorded.state, State::Rejected(_)) && !chosen::is_by_number(input, selection, dispatch.id) {
+        if launch.is_rejected() && !chosen::is_by_number(input, selection, dispatch.id) {
             continue;
         }
         let asked = variants(input, options, dispatch, &scratch)?;
-        let devices: Vec<_> = choices.iter_mut().map(|choice| choice.device(trace, launch.device)).try_collect()?;
-        let mut trials = Vec::new();
-        for device in devices.into_iter().unique_by(|device| device.label.clone()) {
+        let mut entrants = Vec::new();
+        for device in &choice::devices(&mut choices, trace, launch.device)? {
             dropped.note(trace, dispatch, device)?;
-            trials.extend(time_all(&mut timer, dispatch, device, &asked)?);
+            entrants.extend(time_all(&mut timer, dispatch, device, &asked)?);
         }
-        report(Contest { dispatch: dispatch.id, kernel: launch.kernel().into(), trials })?;
+        report(Contest { dispatch: dispatch.id, kernel: launch.kernel().into(), entrants })?;
         has_reported = true;
     }
     dropped.announce();
@@ -158,7 +160,12 @@ fn variants(
     options.combinations().map(variant).collect()
 }
 
-fn time_all(timer: &mut Timer, dispatch: &Dispatch, device: &Device, asked: &[(Variant, bool)]) -> Result<Vec<Trial>> {
+fn time_all(
+    timer: &mut Timer,
+    dispatch: &Dispatch,
+    device: &Device,
+    asked: &[(Variant, bool)],
+) -> Result<Vec<Entrant>> {
     let progress = terminal::progress(0, "timing", false);
     let mut variants = Vec::<Variant>::new();
     for (variant, is_swept) in asked {
@@ -170,16 +177,16 @@ fn time_all(timer: &mut Timer, dispatch: &Dispatch, device: &Device, asked: &[(V
     }
     progress.set_length(variants.len() as u64);
     let timed = progress.wrap_iter(variants.into_iter()).map(|variant| timer.time(dispatch.id, device, variant));
-    let mut trials: Vec<_> = timed.try_collect()?;
+    let mut entrants: Vec<_> = timed.try_collect()?;
     // Every speed-up rests on the first, which met the device at its coldest.
-    if let [first, _, ..] = &mut trials[..]
+    if let [first, _, ..] = &mut entrants[..]
         && first.timing.is_some()
     {
         let again = timer.time(dispatch.id, device, first.variant.clone())?;
-        let rank = |trial: &Trial| (trial.judgement.verdict, trial.median());
+        let rank = |entrant: &Entrant| (entrant.judgement.verdict, entrant.median());
         if rank(&again) < rank(first) {
             *first = again;
         }
     }
-    Ok(trials)
+    Ok(entrants)
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use trace_format::model::{Dispatch, DispatchId, NdRange, Sizes};
 use trace_format::opencl::Properties;
 
-use super::{Options, Trial, Variant, sweep};
+use super::{Entrant, Options, Variant, sweep};
 use crate::analysis::support::Features;
 use crate::analysis::timing::Timing;
 use crate::analysis::variation::{LocalSize, Variation};
@@ -32,12 +32,12 @@ pub struct Timer<'t> {
 
 impl<'t> Timer<'t> {
     pub fn new(input: &'t Input, pool: Pool, options: &Options) -> Self {
-        let judged = Variation { criteria: options.criteria.clone(), ..Variation::default() };
+        let judged = Variation::judged_by(&options.criteria);
         Self { input, pool, referee: Referee::new(&input.trace, &judged), runs: options.runs }
     }
 
     /// The first job builds the kernel. Without `--runs`, the second shows how many runs the third can afford.
-    pub fn time(&mut self, id: DispatchId, device: &Device, variant: Variant) -> Result<Trial> {
+    pub fn time(&mut self, id: DispatchId, device: &Device, variant: Variant) -> Result<Entrant> {
         let (mut judgement, mut outputs) = self.job(id, device, &variant, 1)?;
         let (mut runs, mut timing) = (self.runs.unwrap_or(FEWEST_RUNS), None);
         while let Some(earlier) = outputs {
@@ -52,7 +52,7 @@ impl<'t> Timer<'t> {
         }
         let judgement = self.referee.review(&mut self.pool, id, device, &variant.variation, judgement)?;
         let timing = timing.filter(|_| judgement.verdict != Verdict::NoInputs);
-        Ok(Trial { device: device.clone(), variant, judgement, timing })
+        Ok(Entrant { device: device.clone(), variant, judgement, timing })
     }
 
     /// The variant with each local size that is worth trying, or as it is where it does not run at all.

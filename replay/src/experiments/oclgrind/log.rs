@@ -1,9 +1,7 @@
 //! Reads Oclgrind's messages.
 
-use std::sync::LazyLock;
-
 use itertools::Itertools;
-use regex::Regex;
+use regex::regex;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -39,19 +37,19 @@ pub fn loses_updates(warnings: &[Warning]) -> bool {
 }
 
 pub fn parse(log: &str) -> Vec<Warning> {
-    fn regex(pattern: &str) -> Regex {
-        Regex::new(pattern).expect("it is valid")
-    }
-    static MESSAGE: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^(\S.*?)(?: address 0x\w+)?$((?:\n\t.*|\n$)*)"));
-    static PLACE: LazyLock<Regex> = LazyLock::new(|| regex(r"At line (\d+) \(column \d+\) of (.*):"));
-    static GROUP: LazyLock<Regex> = LazyLock::new(|| regex(r"(?:Group|Work-group: )\((\d+),(\d+),(\d+)\)"));
-    let warnings = MESSAGE.captures_iter(log).filter(|message| !message[1].starts_with("Oclgrind:")).map(|message| {
-        let (headline, body) = (&message[1], &message[2]);
-        let places = PLACE.captures_iter(body).map(|place| (place[2].to_owned(), place[1].parse().unwrap_or(0)));
-        let groups = GROUP.captures_iter(body).map(|group| group.extract().1.map(|id| id.parse().unwrap_or(0)));
-        let (places, groups) = (places.sorted().dedup().collect(), groups.unique().collect());
-        Warning { kind: kind(headline), headline: headline.to_owned(), places, groups }
-    });
+    let message_pattern = regex!(r"(?m)^(\S.*?)(?: address 0x\w+)?$((?:\n\t.*|\n$)*)");
+    let place_pattern = regex!(r"At line (\d+) \(column \d+\) of (.*):");
+    let group_pattern = regex!(r"(?:Group|Work-group: )\((\d+),(\d+),(\d+)\)");
+    let warnings =
+        message_pattern.captures_iter(log).filter(|message| !message[1].starts_with("Oclgrind:")).map(|message| {
+            let (headline, body) = (&message[1], &message[2]);
+            let places =
+                place_pattern.captures_iter(body).map(|place| (place[2].to_owned(), place[1].parse().unwrap_or(0)));
+            let groups =
+                group_pattern.captures_iter(body).map(|group| group.extract().1.map(|id| id.parse().unwrap_or(0)));
+            let (places, groups) = (places.sorted().dedup().collect(), groups.unique().collect());
+            Warning { kind: kind(headline), headline: headline.to_owned(), places, groups }
+        });
     warnings.unique_by(|warning| (warning.headline.clone(), warning.places.clone())).collect()
 }
 

@@ -12,7 +12,6 @@ use std::{env, fs};
 use anyhow::Result;
 use bytesize::ByteSize;
 use itertools::Itertools;
-use trace_format::model::HiddenState;
 
 pub use self::log::Kind;
 use self::log::Warning;
@@ -100,12 +99,11 @@ fn find_library() -> Result<PathBuf, String> {
 pub fn run(lab: &mut Lab) -> Result<Simulation> {
     lab.begin("Oclgrind");
     let mut found = Simulation::default();
-    let has_history =
-        lab.launch.dispatch().hidden.iter().any(|link| {
-            link.previous.is_some() && !matches!(link.state, HiddenState::Variables { reported: false, .. })
-        });
-    let library =
-        if has_history { Err("earlier dispatches make its pipes or variables".into()) } else { find_library() };
+    let library = if lab.launch.dispatch().has_hidden_inputs() {
+        Err("earlier dispatches make its pipes or variables".into())
+    } else {
+        find_library()
+    };
     let mut simulator = match library {
         Ok(library) => Simulator { library, sample: Sample::of(lab), optimization: "-cl-opt-disable" },
         Err(reason) => {

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::analysis::variation::Shape;
+use crate::analysis::sizes::Crossed;
 use crate::experiments::grid::{Grid, Triple, renumbering, unravel};
 use crate::experiments::group_size;
 use crate::experiments::lab::{Lab, Setup};
@@ -71,7 +71,7 @@ impl Sample {
 
     pub fn describe(&self, groups: usize) -> String {
         let share = if groups == self.total() { "all".into() } else { format!("{groups} of") };
-        format!("{share} {} work-groups of {}", self.total(), Shape(&self.local[..self.grid.dimensions]))
+        format!("{share} {} work-groups of {}", self.total(), Crossed(&self.local[..self.grid.dimensions]))
     }
 }
 

@@ -64,15 +64,6 @@ fn results(tally: &Tally, dispatches: u64) -> String {
     if dispatches == 1 { tally.0.keys().map(|verdict| verdict.name()).join("") } else { tally.to_string() }
 }
 
-pub fn print_aligned(lines: &[Vec<String>], output: &mut Output<Stdout>) -> io::Result<()> {
-    let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0);
-    for line in lines {
-        let padded = line.iter().enumerate().map(|(column, text)| format!("{text:0$}", width(column))).join("  ");
-        output.line(padded.trim_end())?;
-    }
-    Ok(())
-}
-
 pub fn letter(column: usize) -> String {
     ('A'..='Z').nth(column).map_or_else(|| format!("#{}", column + 1), String::from)
 }
@@ -158,7 +149,7 @@ impl Table {
             };
             lines.extend(ranked.iter().take(LINES).map(kernel));
         }
-        print_aligned(&lines, output)?;
+        output.table(&lines)?;
         match ranked.get(LINES..) {
             Some(rest @ [(_, worst), ..]) => {
                 let agreeing = if worst.worst.0 == Class::Agrees { ", which all agree" } else { "" };
