@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::LazyLock;
 
 use path_clean::PathClean;
-use regex::bytes::{Captures, Regex};
+use regex::bytes::{Captures, Regex, regex};
 use trace_format::model::{Compilation, Header};
 use trace_format::opencl::options;
 
@@ -34,8 +34,7 @@ impl<'a> Redirection<'a> {
     /// Redirects absolute `-I` folders, and `-D` values that name a recorded header or a folder of them.
     /// Relative ones stay, since the build runs in the copy of its working directory.
     pub fn options(&self, recorded: &[u8]) -> Vec<u8> {
-        static PATH_OPTION: LazyLock<Regex> =
-            LazyLock::new(|| regex(r#"(?s-u)^(-I[ "]*|-D[^=]*=[\\"'<]*)(/.*?)([\\"'>]*)$"#));
+        let path_option_pattern = regex!(r#"(?s-u)^(-I[ "]*|-D[^=]*=[\\"'<]*)(/.*?)([\\"'>]*)$"#);
         let mut words = options::words(recorded);
         let mut redirected = Vec::new();
         while let Some(word) = words.next() {
@@ -47,7 +46,7 @@ impl<'a> Redirection<'a> {
                     path.parent().is_some() && self.headers.iter().any(|header| header.starts_with(&path));
                 self.replacement(parts, word.starts_with(b"-I") || names_headers)
             };
-            redirected.push(PATH_OPTION.replace(&option, redirect).into_owned());
+            redirected.push(path_option_pattern.replace(&option, redirect).into_owned());
         }
         redirected.join(&b' ')
     }

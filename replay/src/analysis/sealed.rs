@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use path_clean::PathClean;
-use regex::bytes::{Captures, Regex};
+use regex::bytes::{Captures, Regex, regex};
 use trace_format::model::{Compilation, Header};
 use trace_format::opencl::options;
 
@@ -35,10 +35,9 @@ impl<'a> Sealed<'a> {
     }
 
     pub fn options(&self) -> Vec<u8> {
-        static HARMLESS: LazyLock<Regex> =
-            LazyLock::new(|| regex(r"(?-u)^(?:-cl-std=[A-Za-z0-9.+]+|-cl-fast-relaxed-math)$"));
+        let harmless_pattern = regex!(r"(?-u)^(?:-cl-std=[A-Za-z0-9.+]+|-cl-fast-relaxed-math)$");
         let words = options::words(&self.compilation.options);
-        words.filter(|word| HARMLESS.is_match(word)).collect::<Vec<_>>().join(&b' ')
+        words.filter(|word| harmless_pattern.is_match(word)).collect::<Vec<_>>().join(&b' ')
     }
 
     /// With the recorded `-D` and `-U` in front of it. As options, their values could hold other options.
@@ -96,9 +95,9 @@ impl<'a> Sealed<'a> {
 
 /// With continued lines joined, as a compiler does before it looks for words.
 fn spliced(text: &[u8]) -> Vec<u8> {
-    static LINE_END: LazyLock<Regex> = LazyLock::new(|| regex(r"\r\n?"));
+    let line_end_pattern = regex!(r"\r\n?");
     let mut joined = Vec::with_capacity(text.len());
-    for &byte in LINE_END.replace_all(text, b"\n").iter() {
+    for &byte in line_end_pattern.replace_all(text, b"\n").iter() {
         if byte == b'\n' {
             let blanks = joined.iter().rev().take_while(|byte| b" \t\x0b\x0c".contains(byte)).count();
             let line: &[u8] = &joined[..joined.len() - blanks];

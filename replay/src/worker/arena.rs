@@ -8,11 +8,11 @@ use rayon::prelude::*;
 use trace_format::model::{Location, MemoryKind, Region};
 use trace_format::{Contents, Hash, Trace};
 
-use super::bench::Bench;
 use super::cl::{Batch, Context, Queue, Shared, Storage};
 use super::failure::{Attempt, unsupported};
 use super::memory::{self, Block, Blocks, Known};
 use super::protocol::Outputs;
+use super::station::Station;
 use crate::analysis::compare::{Comparison, Difference, Side};
 use crate::analysis::launch::Launch;
 use crate::analysis::layout::{self, Extent, Limits};
@@ -56,8 +56,13 @@ impl Measurement {
 }
 
 impl<'a> Arena<'a> {
-    pub fn lay_out(bench: &Bench<'a>, context: &Rc<Context>, kept: &mut Blocks, launch: &'a Launch) -> Attempt<Self> {
-        let (regions, features) = (&launch.dispatch().arena, &bench.features);
+    pub fn lay_out(
+        station: &Station<'a>,
+        context: &Rc<Context>,
+        kept: &mut Blocks,
+        launch: &'a Launch,
+    ) -> Attempt<Self> {
+        let (regions, features) = (&launch.dispatch().arena, &station.features);
         let mut blocks = Vec::with_capacity(regions.len());
         for (region, memory) in regions.iter().zip(&launch.allocations) {
             let extent = if memory::gets_address(memory, features) || matches!(memory.kind, MemoryKind::Image(_)) {
@@ -76,14 +81,14 @@ impl<'a> Arena<'a> {
                     |location: &Location| location.allocation == region.allocation && location.offset < memory.size;
                 let origins = locations.filter(inside).map(|location| location.offset).collect_vec();
                 let limits = Limits { alignment: features.sub_buffer_alignment, largest: features.largest_allocation };
-                let extents = match &bench.variation.trial {
+                let extents = match &station.variation.trial {
                     Some(trial) if trial.checks_bounds() => layout::part(&siblings, &origins, limits),
                     _ => layout::plan(memory.size, &siblings, &origins, limits),
                 };
                 let extents = extents.map_err(unsupported)?;
                 extents.into_iter().find(|extent| extent.holds(&region.range())).expect("the plan covers each region")
             };
-            let is_guarded = bench.variation.guards().is_some() && !matches!(memory.kind, MemoryKind::Image(_));
+            let is_guarded = station.variation.guards().is_some() && !matches!(memory.kind, MemoryKind::Image(_));
             let extent = if is_guarded { extent.widened(GUARD) } else { extent };
             blocks.push(kept.get(context, features, region.allocation, memory, extent)?);
         }
@@ -95,7 +100,7 @@ impl<'a> Arena<'a> {
         let to_live = moved.clone().collect();
         let to_recorded =
             moved.map(|(recorded, live)| (live..live + (recorded.end - recorded.start), recorded.start)).collect();
-        let arena = Self { trace: bench.trace, launch, blocks, to_live, to_recorded, in_place: features.is_cpu };
+        let arena = Self { trace: station.trace, launch, blocks, to_live, to_recorded, in_place: features.is_cpu };
         arena.check_stand_ins()?;
         Ok(arena)
     }
@@ -143,11 +148,17 @@ impl<'a> Arena<'a> {
     }
 
     /// Writes the chunks of `pre` that the device does not hold already. `kernels_run` counts the context's.
-    pub fn upload(&self, bench: &Bench, batch: &mut Batch<'a>, pre: &[Contents], kernels_run: u64) -> Attempt<Upload> {
+    pub fn upload(
+        &self,
+        station: &Station,
+        batch: &mut Batch<'a>,
+        pre: &[Contents],
+        kernels_run: u64,
+    ) -> Attempt<Upload> {
         let mut upload = Upload::default();
         for ((position, region, block), contents) in self.regions().zip(pre) {
             let known = block.take_known(&region.range());
-            if let Some(given) = bench.variation.contents(self.trace, self.launch, position, contents)? {
+            if let Some(given) = station.variation.contents(self.trace, self.launch, position, contents)? {
                 let mut bytes = Cow::from(given);
                 if !matches!(block.storage, Storage::Image(..)) {
                     let holder = Holder::of_region(self.launch, position);
@@ -212,7 +223,7 @@ impl<'a> Arena<'a> {
     /// Compares the arena with the recorded post or, without one, hashes it. `small` is what [`Arena::read_small`] gave.
     pub fn measure(
         &self,
-        bench: &Bench,
+        station: &Station,
         queue: &Queue,
         small: Vec<Vec<u8>>,
         pre: &[Contents],
@@ -229,7 +240,8 @@ impl<'a> Arena<'a> {
                 if hash == expected.hash && !has_pointers {
                     block.learn(Known { offset: region.offset, contents: *expected, after: kernels_run });
                 } else if hash != expected.hash {
-                    let (types, tolerance) = (&bench.types(self.launch, position), bench.variation.criteria.tolerance);
+                    let (types, tolerance) =
+                        (&station.types(self.launch, position), station.variation.criteria.tolerance);
                     let comparison = Comparison { launch: self.launch, types, tolerance };
                     let expected = Side::Stored(self.trace, expected);
                     if comparison.settle_padding(position, expected, &mut bytes)? {
@@ -244,7 +256,7 @@ impl<'a> Arena<'a> {
                         )?);
                     }
                 }
-                if bench.wanted.bytes && hash != expected.hash {
+                if station.wanted.bytes && hash != expected.hash {
                     measurement.outputs.bytes.insert(position, bytes.into_owned());
                 }
                 measurement.outputs.hashes.push(hash);

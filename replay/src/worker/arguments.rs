@@ -8,10 +8,10 @@ use rustc_hash::FxHashMap;
 use trace_format::model::{self, Arg, Id, Image, Memory, MemoryKind};
 
 use super::arena::Arena;
-use super::bench::Bench;
 use super::cl::{Context, Kernel, Mem, Queue, Sampler, Storage};
 use super::failure::{Attempt, Failure, unsupported};
 use super::memory::{Block, make_image};
+use super::station::Station;
 use crate::analysis::argument::{Argument, kernel_access};
 use crate::analysis::damaged;
 use crate::analysis::pointers::{Holder, Relocation};
@@ -41,7 +41,7 @@ impl Drop for Bound {
 }
 
 pub struct Binder<'a> {
-    pub bench: &'a Bench<'a>,
+    pub station: &'a Station<'a>,
     pub context: &'a Context,
     pub arena: &'a Arena<'a>,
     pub kernel: &'a Kernel,
@@ -52,7 +52,7 @@ impl Binder<'_> {
         let (launch, mut bound) = (self.arena.launch, Bound::default());
         // Where there are no device queues, a kernel that needs one has already failed to build.
         if let Some(queue) = launch.dispatch().exec_info.default_device_queue
-            && self.bench.features.has_device_queues()
+            && self.station.features.has_device_queues()
         {
             self.device_queue(lasting, queue, CL_QUEUE_ON_DEVICE_DEFAULT)?;
         }
@@ -81,7 +81,7 @@ impl Binder<'_> {
             Arg::Null => kernel.set_memory(index, None)?,
             Arg::Buffer(_) | Arg::Image(_) | Arg::Svm(_) | Arg::Usm(_) => self.bind_memory(argument, bound)?,
             Arg::Pipe(id) => {
-                let MemoryKind::Pipe { packet_size, max_packets } = self.bench.trace.get(*id)?.kind else {
+                let MemoryKind::Pipe { packet_size, max_packets } = self.station.trace.get(*id)?.kind else {
                     return Err(damaged(format!("memory {id} is used as a pipe, and is none")).into());
                 };
                 let pipe = match lasting.pipes.entry(*id) {
@@ -91,8 +91,8 @@ impl Binder<'_> {
                 kernel.set_memory(index, Some(pipe))?;
             }
             Arg::Sampler(id) => {
-                let mut sampler = (*self.bench.trace.get(*id)?).clone();
-                if self.bench.variation.trial.as_ref().is_some_and(|trial| trial.without_filtering) {
+                let mut sampler = (*self.station.trace.get(*id)?).clone();
+                if self.station.variation.trial.as_ref().is_some_and(|trial| trial.without_filtering) {
                     sampler.filter_mode = opencl_sys::CL_FILTER_NEAREST;
                 }
                 let sampler = self.context.sampler(&sampler)?;
@@ -165,8 +165,8 @@ impl Binder<'_> {
             return Ok(0);
         }
         let alignment =
-            self.bench.features.info.number(CL_DEVICE_IMAGE_PITCH_ALIGNMENT).saturating_mul(image.pixel_size);
-        if self.bench.is_elsewhere(self.arena.launch)? && !image.row_pitch.is_multiple_of(alignment.max(1)) {
+            self.station.features.info.number(CL_DEVICE_IMAGE_PITCH_ALIGNMENT).saturating_mul(image.pixel_size);
+        if self.station.is_elsewhere(self.arena.launch)? && !image.row_pitch.is_multiple_of(alignment.max(1)) {
             return Err(unsupported(format!(
                 "its rows are {} bytes apart, and the device needs a multiple of {alignment}",
                 image.row_pitch
@@ -176,9 +176,9 @@ impl Binder<'_> {
     }
 
     fn device_queue<'l>(&self, lasting: &'l mut Lasting, id: Id<model::Queue>, role: u64) -> Attempt<&'l Queue> {
-        let recorded = self.bench.trace.get(id)?;
+        let recorded = self.station.trace.get(id)?;
         let properties = recorded.properties | role | CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
-        let largest = self.bench.features.info.number(CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE) as u32;
+        let largest = self.station.features.info.number(CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE) as u32;
         Ok(match lasting.queues.entry(properties) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {

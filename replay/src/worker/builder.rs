@@ -5,10 +5,10 @@ use opencl_sys::{CL_DEVICE_BUILT_IN_KERNELS, CL_DEVICE_IL_VERSION};
 use trace_format::model::{Binary, Compilation, Id, Recipe};
 use trace_format::opencl::options::ARGUMENT_INFO;
 
-use super::bench::Bench;
 use super::cl::{self, Context, Program};
 use super::failure::{Attempt, Failure, unsupported};
 use super::mirror::{self, Overlay};
+use super::station::Station;
 use crate::analysis::build_options::{OptionEdit, StepKind};
 use crate::analysis::damaged;
 use crate::analysis::device::{DeviceInfo, Likeness};
@@ -25,17 +25,18 @@ const DEEPEST_RECIPE: usize = 200;
 /// A recipe, and the step in it that the edited source replaces.
 pub type Key = (Id<Recipe>, Option<Id<Recipe>>);
 
-pub fn build(bench: &Bench, context: &Context, launch: &Launch, (recipe, edited): Key) -> Attempt<Program> {
-    let recorded = if bench.is_elsewhere(launch)? { launch.device } else { None };
-    let elsewhere = recorded.map(|device| DeviceInfo::recorded(bench.trace, device)).transpose()?;
-    let options = if bench.variation.edits(recipe) { bench.variation.options.clone() } else { OptionEdit::default() };
-    let trial = bench.variation.trial.as_ref().filter(|_| bench.variation.edits(recipe));
+pub fn build(station: &Station, context: &Context, launch: &Launch, (recipe, edited): Key) -> Attempt<Program> {
+    let recorded = if station.is_elsewhere(launch)? { launch.device } else { None };
+    let elsewhere = recorded.map(|device| DeviceInfo::recorded(station.trace, device)).transpose()?;
+    let options =
+        if station.variation.edits(recipe) { station.variation.options.clone() } else { OptionEdit::default() };
+    let trial = station.variation.trial.as_ref().filter(|_| station.variation.edits(recipe));
     let rewrite = trial.map(|trial| trial.rewrite.clone()).unwrap_or_default();
-    Builder { bench, context, edited, options, rewrite, elsewhere }.make(recipe, 0)
+    Builder { station, context, edited, options, rewrite, elsewhere }.make(recipe, 0)
 }
 
 struct Builder<'a> {
-    bench: &'a Bench<'a>,
+    station: &'a Station<'a>,
     context: &'a Context,
     edited: Option<Id<Recipe>>,
     options: OptionEdit,
@@ -55,7 +56,7 @@ impl Builder<'_> {
         if depth > DEEPEST_RECIPE {
             return Err(damaged(format!("recipe {id} is more than {DEEPEST_RECIPE} steps deep")).into());
         }
-        let (trace, context, info) = (self.bench.trace, self.context, &self.bench.features.info);
+        let (trace, context, info) = (self.station.trace, self.context, &self.station.features.info);
         let failed = |error: cl::Error| Failure::from(Verdict::BuildFailed.because(error.to_string()));
         match &*trace.get(id)? {
             _ if self.edited == Some(id) => self.compile(id, &recipe::bare(id), depth > 0, depth),
@@ -91,7 +92,7 @@ impl Builder<'_> {
     }
 
     fn options_for(&self, recorded: &[u8], step: StepKind) -> Vec<u8> {
-        self.options.apply(recorded, step, self.elsewhere.as_ref().map(|_| &self.bench.features.info))
+        self.options.apply(recorded, step, self.elsewhere.as_ref().map(|_| &self.station.features.info))
     }
 
     fn link(&self, inputs: &[Program], options: &[u8]) -> Attempt<Program> {
@@ -102,10 +103,10 @@ impl Builder<'_> {
 
     /// A binary is used on the very device that it was made for, unless its source or options are being edited.
     fn start<'b>(&self, binaries: &'b [Binary]) -> Attempt<Start<'b>> {
-        let trace = self.bench.trace;
+        let trace = self.station.trace;
         let mut nearest = (Likeness::Other, None);
         for binary in binaries {
-            let likeness = self.bench.likeness(binary.device)?;
+            let likeness = self.station.likeness(binary.device)?;
             if likeness > nearest.0 {
                 nearest = (likeness, Some(binary));
             }
@@ -133,9 +134,9 @@ impl Builder<'_> {
     }
 
     fn compile(&self, id: Id<Recipe>, compilation: &Compilation, compile_only: bool, depth: usize) -> Attempt<Program> {
-        let (trace, context) = (self.bench.trace, self.context);
+        let (trace, context) = (self.station.trace, self.context);
         let input = trace.get(compilation.input)?;
-        let edit = self.bench.variation.source.as_ref().filter(|_| self.edited == Some(compilation.input));
+        let edit = self.station.variation.source.as_ref().filter(|_| self.edited == Some(compilation.input));
         if let (None, Recipe::Binaries(binaries)) = (edit, &*input)
             && let Start::Origin(origin) = self.start(binaries)?
         {
@@ -145,9 +146,9 @@ impl Builder<'_> {
             return if is_object && !compile_only { self.link(&[program], b"") } else { Ok(program) };
         }
 
-        let root = self.bench.folder.join(format!("headers{id}"));
+        let root = self.station.folder.join(format!("headers{id}"));
         let beside = edit.and_then(|edit| edit.folder.as_deref());
-        let overlay = beside.map(|folder| Overlay::new(folder, self.bench.folder.join("edit"))).transpose()?;
+        let overlay = beside.map(|folder| Overlay::new(folder, self.station.folder.join("edit"))).transpose()?;
         let options = self.options_for(&compilation.options, StepKind::Compile);
         let compilation = &Compilation { options, ..compilation.clone() };
         let redirection = mirror::enter(trace, &root, compilation, overlay.as_ref())?;
@@ -196,7 +197,7 @@ impl Builder<'_> {
 
     fn failure(&self, error: cl::Error, options: &[u8], log: &str, unresolved: &[String]) -> Failure {
         let lack =
-            self.elsewhere.as_ref().and_then(|recorded| self.bench.features.explain_build(recorded, options, log));
+            self.elsewhere.as_ref().and_then(|recorded| self.station.features.explain_build(recorded, options, log));
         let judgement = match lack {
             Some(lack) => Verdict::Unsupported.because(lack),
             None if !unresolved.is_empty() && log.contains("not found") => Verdict::BuildFailed

@@ -4,17 +4,17 @@ use rustc_hash::FxHashSet;
 use trace_format::model::{Function, Id};
 use trace_format::{Contents, Hash};
 
-use super::bench::Bench;
 use super::failure::Attempt;
 use super::protocol::{Job, Outputs};
 use super::session::{Care, IsFatal, Run, Session};
+use super::station::Station;
 use crate::analysis::launch::Launch;
 use crate::analysis::variation::Variation;
 use crate::analysis::verdict::{Judgement, Verdict};
 use crate::analysis::{compare, damaged};
 
 pub struct Judge<'a> {
-    bench: Bench<'a>,
+    station: Station<'a>,
     /// Runs every dispatch, and keeps all that it can.
     main: Option<Session>,
     /// Confirms mismatches, in new memory. It is made anew for a kernel's first one, and kept while the
@@ -24,41 +24,41 @@ pub struct Judge<'a> {
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(bench: Bench<'a>) -> Self {
-        Self { bench, main: None, witness: None, confirmed: FxHashSet::default() }
+    pub fn new(station: Station<'a>) -> Self {
+        Self { station, main: None, witness: None, confirmed: FxHashSet::default() }
     }
 
     /// Goes on with another variation, if that can use the programs that were built.
     pub fn adopt(&mut self, variation: &Variation) -> bool {
-        let fits = self.bench.variation.builds_like(variation);
+        let fits = self.station.variation.builds_like(variation);
         if fits {
-            self.bench.variation = variation.clone();
+            self.station.variation = variation.clone();
         }
         fits
     }
 
     /// `None` for a rejected dispatch that was not asked for by number.
     pub fn judge(&mut self, job: &Job, is_fatal: IsFatal) -> Attempt<Option<(Judgement, Outputs)>> {
-        if job.wanted.timed != self.bench.wanted.timed {
+        if job.wanted.timed != self.station.wanted.timed {
             // Profiling is a property of the queue.
             self.main = None;
         }
-        self.bench.wanted = job.wanted;
-        self.bench.stopwatch.take();
-        let trace = self.bench.trace;
+        self.station.wanted = job.wanted;
+        self.station.stopwatch.take();
+        let trace = self.station.trace;
         let dispatch = trace.dispatch(job.dispatch)?.ok_or_else(|| damaged("it changed during the replay"))?;
-        let launch = self.bench.variation.launch(trace, dispatch)?;
+        let launch = self.station.variation.launch(trace, dispatch)?;
         if launch.is_rejected() && !job.even_if_rejected {
             return Ok(None);
         }
         launch.inputs().map_err(|reason| Verdict::NoInputs.because(reason))?;
-        if let Some(trial) = &self.bench.variation.trial {
+        if let Some(trial) = &self.station.variation.trial {
             let care = if trial.simulated { Care::Quick } else { Care::Thorough };
-            return Ok(Some(observation(&launch, run(&mut self.main, &self.bench, &launch, care, is_fatal)?)));
+            return Ok(Some(observation(&launch, run(&mut self.main, &self.station, &launch, care, is_fatal)?)));
         }
         // Without a reference, nothing would show that the memory which a context keeps is spoilt.
         let care = if job.second_try || launch.reference().is_err() { Care::Thorough } else { Care::Quick };
-        let first = run(&mut self.main, &self.bench, &launch, care, is_fatal)?;
+        let first = run(&mut self.main, &self.station, &launch, care, is_fatal)?;
         let printed = first.printed.clone();
         let (mut shown, mut variance) = match launch.reference() {
             Ok(post) if !agrees(&first, post) => self.confirm(&launch, post, first, is_fatal)?,
@@ -70,10 +70,10 @@ impl<'a> Judge<'a> {
         let outputs = Outputs {
             hashes: shown.measurement.outputs.hashes.clone(),
             bytes: std::mem::take(&mut shown.measurement.outputs.bytes),
-            timings: self.bench.stopwatch.take().into(),
+            timings: self.station.stopwatch.take().into(),
         };
         let judgement = match (launch.reference(), variance) {
-            (Ok(post), _) if agrees(&shown, post) => agreement(&self.bench, &launch, shown)?,
+            (Ok(post), _) if agrees(&shown, post) => agreement(&self.station, &launch, shown)?,
             (Ok(_), _) if shown.unordered => mismatch(
                 shown,
                 Verdict::NoReference
@@ -104,11 +104,11 @@ impl<'a> Judge<'a> {
         if launch.dispatch().target.is_none_or(|target| self.confirmed.insert(target.function)) {
             self.witness = None;
         }
-        let second = run(&mut self.witness, &self.bench, launch, Care::Thorough, is_fatal)?;
+        let second = run(&mut self.witness, &self.station, launch, Care::Thorough, is_fatal)?;
         let ran_first = std::mem::take(&mut first.ran_first);
         if hashes(&first) != hashes(&second) && !first.sure {
             self.main = None;
-            first = run(&mut self.main, &self.bench, launch, Care::Thorough, is_fatal)?;
+            first = run(&mut self.main, &self.station, launch, Care::Thorough, is_fatal)?;
         }
         let varies = hashes(&first) != hashes(&second);
         let mut shown = if varies && agrees(&second, post) { first } else { second };
@@ -124,9 +124,9 @@ impl<'a> Judge<'a> {
         let rank = |run: &Run| (!is_good(run), !run.measurement.differences.is_empty());
         let (mut results, mut good) = (FxHashSet::from_iter([hashes(shown).to_vec()]), u32::from(is_good(shown)));
         for _ in 1..runs {
-            let mut next = run(&mut self.main, &self.bench, launch, Care::Quick, is_fatal)?;
+            let mut next = run(&mut self.main, &self.station, launch, Care::Quick, is_fatal)?;
             if !next.sure && !results.contains(hashes(&next)) {
-                next = run(&mut self.main, &self.bench, launch, Care::Thorough, is_fatal)?;
+                next = run(&mut self.main, &self.station, launch, Care::Thorough, is_fatal)?;
             }
             results.insert(hashes(&next).to_vec());
             good += u32::from(is_good(&next));
@@ -162,13 +162,13 @@ fn mismatch(run: Run, judgement: Judgement) -> Judgement {
     Judgement { differences: measurement.differences, relocations, ran_first, on_guess, ..judgement }
 }
 
-fn run(slot: &mut Option<Session>, bench: &Bench, launch: &Launch, care: Care, is_fatal: IsFatal) -> Attempt<Run> {
+fn run(slot: &mut Option<Session>, station: &Station, launch: &Launch, care: Care, is_fatal: IsFatal) -> Attempt<Run> {
     slot.take_if(|session| session.is_full());
     let session = match slot {
         Some(session) => session,
-        None => slot.insert(Session::new(bench)?),
+        None => slot.insert(Session::new(station)?),
     };
-    session.run(bench, launch, care, is_fatal)
+    session.run(station, launch, care, is_fatal)
 }
 
 fn agrees(run: &Run, post: &[Contents]) -> bool {
@@ -176,7 +176,7 @@ fn agrees(run: &Run, post: &[Contents]) -> bool {
 }
 
 /// The verdict covers memory, so it names whatever else the kernel may have done.
-fn agreement(bench: &Bench, launch: &Launch, run: Run) -> Attempt<Judgement> {
+fn agreement(station: &Station, launch: &Launch, run: Run) -> Attempt<Judgement> {
     let dispatch = launch.dispatch();
     let unseen = match (dispatch.has_variables(), !run.printed.is_empty()) {
         (true, true) => Some("its program-scope variables and what it printed were not compared"),
@@ -188,7 +188,7 @@ fn agreement(bench: &Bench, launch: &Launch, run: Run) -> Attempt<Judgement> {
         Verdict::NoReference
             .because(format!("its memory agrees, but the packets that it writes to {pipe} cannot be recorded"))
     } else if dispatch.arena.is_empty() {
-        let is_varied = !bench.variation.is_none() || bench.is_elsewhere(launch)?;
+        let is_varied = !station.variation.is_none() || station.is_elsewhere(launch)?;
         let verdict = if is_varied { Verdict::NoReference } else { Verdict::Identical };
         let rest = unseen.map_or(", so nothing was compared".into(), |unseen| format!(", and {unseen}"));
         verdict.because(format!("it ran to its end, but it reaches no memory{rest}"))

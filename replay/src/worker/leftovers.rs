@@ -3,8 +3,8 @@
 use opencl_sys::{CL_DEVICE_LOCAL_MEM_SIZE, CL_DEVICE_MAX_COMPUTE_UNITS};
 use trace_format::model::NdRange;
 
-use super::bench::Bench;
 use super::cl::{Context, Kernel, Program, Queue, Result};
+use super::station::Station;
 
 const SOURCE: &str = "kernel void leave(volatile local uint *memory, uint words, uint fill) {
     for (uint word = 0; word < words; word++) memory[word] = fill;
@@ -27,8 +27,8 @@ impl Leftovers {
         Ok(Self { kernel: program.kernel("leave")?, _program: program })
     }
 
-    pub fn leave(&self, bench: &Bench, queue: &Queue, fill: u8) -> Result<()> {
-        let info = &bench.features.info;
+    pub fn leave(&self, station: &Station, queue: &Queue, fill: u8) -> Result<()> {
+        let info = &station.features.info;
         let bytes = info.number(CL_DEVICE_LOCAL_MEM_SIZE).saturating_sub(RESERVED_BYTES).min(MOST_BYTES);
         self.kernel.set_local(0, bytes)?;
         self.kernel.set_value(1, &(bytes as u32 / 4).to_ne_bytes())?;

@@ -4,7 +4,6 @@
 mod arena;
 mod arguments;
 pub mod beacon;
-mod bench;
 mod builder;
 mod cl;
 mod failure;
@@ -18,6 +17,7 @@ pub mod probe;
 mod programs;
 pub mod protocol;
 mod session;
+mod station;
 pub mod stopwatch;
 
 use std::io::{BufReader, Write};
@@ -28,11 +28,11 @@ use rustc_hash::FxHashSet;
 use trace_format::Trace;
 
 use self::beacon::{Beacon, Stage};
-use self::bench::Bench;
 use self::failure::Failure;
 use self::judge::Judge;
 use self::printout::Printout;
 use self::protocol::{Reply, Request};
+use self::station::Station;
 use crate::analysis::variation::Variation;
 use crate::os;
 
@@ -85,17 +85,17 @@ pub fn serve(options: &Options) -> Result<()> {
                 continue;
             }
             Request::Probe { device, dispatch, argument } => {
-                let bench = |(trace, &device)| {
-                    Bench::new(trace, &options.folder, &beacon, &printout, device, Variation::default())
+                let station = |(trace, &device)| {
+                    Station::new(trace, &options.folder, &beacon, &printout, device, Variation::default())
                 };
-                let bench = trace.as_ref().zip(devices.get(device)).map(bench);
-                send(&Reply::Probed(bench.and_then(|bench| bench.probe_argument(dispatch, argument))))?;
+                let station = trace.as_ref().zip(devices.get(device)).map(station);
+                send(&Reply::Probed(station.and_then(|station| station.probe_argument(dispatch, argument))))?;
                 continue;
             }
         };
         let trace = trace.as_ref().context("the worker was given no trace")?;
         let judge = judges.get_mut(job.device).context("the driver has lost a device")?.get_or_insert_with(|| {
-            Judge::new(Bench::new(trace, &options.folder, &beacon, &printout, devices[job.device], variation.clone()))
+            Judge::new(Station::new(trace, &options.folder, &beacon, &printout, devices[job.device], variation.clone()))
         });
         beacon.enter(Stage::Preparing, job.dispatch);
         let reply = match judge.judge(&job, &|dispatch| fatal.contains(&(job.device, dispatch))) {

@@ -6,10 +6,10 @@ use std::fs;
 use rustc_hash::FxHashMap;
 use trace_format::model::{Compilation, DispatchId, Id, Recipe};
 
-use super::bench::Bench;
 use super::cl::Context;
 use super::failure::Failure;
 use super::programs::Programs;
+use super::station::Station;
 use crate::analysis::argument::Argument;
 use crate::analysis::device::DeviceInfo;
 use crate::analysis::element::ElementType;
@@ -35,7 +35,7 @@ enum Purpose {
 #[derive(Default)]
 pub struct Probes(RefCell<FxHashMap<Question, Probed>>);
 
-impl Bench<'_> {
+impl Station<'_> {
     /// One for each argument. Typedefs are resolved only for those that lie in `region`.
     pub fn types(&self, launch: &Launch, region: usize) -> Vec<ElementType> {
         let element_type = |argument: &Argument| {
@@ -94,9 +94,9 @@ impl Bench<'_> {
             programs: vec![function.recipe],
             ..Variation::default()
         };
-        let bench = Bench::new(trace, self.folder, self.beacon, self.printout, self.device, variation);
+        let station = Station::new(trace, self.folder, self.beacon, self.printout, self.device, variation);
         let context = Context::new(self.device, false).ok()?;
-        match Programs::default().entry(&bench, &context, launch, function) {
+        match Programs::default().entry(&station, &context, launch, function) {
             Err(Failure::Verdict(judgement)) => judgement.log,
             Ok(_) | Err(Failure::Unreadable(_) | Failure::DeviceLost(_)) => None,
         }

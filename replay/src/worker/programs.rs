@@ -7,10 +7,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use trace_format::model::{Function, Id, NdRange, Recipe};
 
 use super::beacon::Stage;
-use super::bench::Bench;
 use super::builder::{Key, build};
 use super::cl::{self, Context, Kernel, Program};
 use super::failure::{Attempt, Failure};
+use super::station::Station;
 use crate::analysis::launch::Launch;
 use crate::analysis::recipe;
 use crate::analysis::verdict::{Judgement, Verdict};
@@ -50,21 +50,21 @@ impl Programs {
 
     pub fn entry(
         &mut self,
-        bench: &Bench,
+        station: &Station,
         context: &Context,
         launch: &Launch,
         function: &Function,
     ) -> Attempt<&mut Entry> {
-        let is_varied = bench.variation.edits(function.recipe);
-        let edited = is_varied && bench.variation.source.is_some();
+        let is_varied = station.variation.edits(function.recipe);
+        let edited = is_varied && station.variation.source.is_some();
         let entries = self.entries.entry(function.recipe).or_default();
         if !entries.contains_key(&function.name) {
-            bench.beacon.go_on(Stage::Building);
-            let key = (function.recipe, edited.then(|| edited_unit(bench, function)).transpose()?);
+            station.beacon.go_on(Stage::Building);
+            let key = (function.recipe, edited.then(|| edited_unit(station, function)).transpose()?);
             let program = match self.built.get(&key) {
                 Some(built) => built.clone(),
                 None => {
-                    let built = match build(bench, context, launch, key) {
+                    let built = match build(station, context, launch, key) {
                         Ok(program) => Ok(Rc::new(program)),
                         Err(Failure::Verdict(judgement)) => Err(*judgement),
                         Err(failure) => return Err(failure),
@@ -83,14 +83,14 @@ impl Programs {
                 check_parameters(&kernel, launch)?;
             }
             entries.insert(function.name.clone(), Entry { program, kernel, ranges: FxHashSet::default() });
-            bench.beacon.go_on(Stage::Preparing);
+            station.beacon.go_on(Stage::Preparing);
         }
         Ok(entries.get_mut(&function.name).expect("it was just put there"))
     }
 }
 
-fn edited_unit(bench: &Bench, function: &Function) -> Attempt<Id<Recipe>> {
-    let unit = recipe::unit_of(bench.trace, &recipe::steps(bench.trace, function.recipe)?, &function.name)?;
+fn edited_unit(station: &Station, function: &Function) -> Attempt<Id<Recipe>> {
+    let unit = recipe::unit_of(station.trace, &recipe::steps(station.trace, function.recipe)?, &function.name)?;
     let reason = || format!("none of the linked sources names `{}`, so there is none to replace", function.name);
     unit.ok_or_else(|| Verdict::BuildFailed.because(reason()).into())
 }

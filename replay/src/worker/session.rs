@@ -11,13 +11,13 @@ use trace_format::opencl::ErrorCode;
 use super::arena::{Arena, Measurement};
 use super::arguments::{Binder, Lasting};
 use super::beacon::Stage;
-use super::bench::Bench;
 use super::cl::{self, Context, Kernel, Queue};
 use super::failure::{Attempt, Failure, unsupported};
 use super::guards::Guards;
 use super::leftovers::Leftovers;
 use super::memory::Blocks;
 use super::programs::Programs;
+use super::station::Station;
 use crate::analysis::hidden::{Effort, Ledger};
 use crate::analysis::launch::Launch;
 use crate::analysis::pointers::Relocation;
@@ -70,8 +70,8 @@ pub struct Run {
 pub type IsFatal<'a> = &'a dyn Fn(DispatchId) -> bool;
 
 impl Session {
-    pub fn new(bench: &Bench) -> cl::Result<Self> {
-        let context = Rc::new(Context::new(bench.device, bench.features.usm)?);
+    pub fn new(station: &Station) -> cl::Result<Self> {
+        let context = Rc::new(Context::new(station.device, station.features.usm)?);
         Ok(Self {
             programs: Programs::default(),
             blocks: Blocks::default(),
@@ -80,7 +80,7 @@ impl Session {
             ledger: Ledger::default(),
             blocked: FxHashMap::default(),
             kernels_run: 0,
-            queue: context.queue(bench.wanted.timed)?,
+            queue: context.queue(station.wanted.timed)?,
             context,
         })
     }
@@ -90,21 +90,21 @@ impl Session {
     }
 
     /// Runs a dispatch from its recorded inputs, after those that make its hidden state.
-    pub fn run(&mut self, bench: &Bench, launch: &Launch, care: Care, is_fatal: IsFatal) -> Attempt<Run> {
+    pub fn run(&mut self, station: &Station, launch: &Launch, care: Care, is_fatal: IsFatal) -> Attempt<Run> {
         let effort = if care == Care::Quick { Effort::Reported } else { Effort::All };
-        if bench.variation.changes_launches() || bench.is_elsewhere(launch)? {
-            bench.features.check(launch).map_err(unsupported)?;
+        if station.variation.changes_launches() || station.is_elsewhere(launch)? {
+            station.features.check(launch).map_err(unsupported)?;
         }
         if care == Care::Thorough {
             self.blocks.free();
         }
-        let mut rebuilt = self.rebuild(bench, launch, effort, is_fatal);
+        let mut rebuilt = self.rebuild(station, launch, effort, is_fatal);
         if effort == Effort::All && matches!(rebuilt, Err(Failure::Verdict(_))) {
             // Most programs that could have variables have none, so the run is worth making without.
-            rebuilt = self.rebuild(bench, launch, Effort::Reported, is_fatal);
+            rebuilt = self.rebuild(station, launch, Effort::Reported, is_fatal);
         }
         let ran_first = rebuilt?;
-        let run = self.execute(bench, launch, Some(care));
+        let run = self.execute(station, launch, Some(care));
         if care == Care::Thorough {
             self.blocks.free();
         }
@@ -113,12 +113,12 @@ impl Session {
 
     fn rebuild(
         &mut self,
-        bench: &Bench,
+        station: &Station,
         launch: &Launch,
         effort: Effort,
         is_fatal: IsFatal,
     ) -> Attempt<Vec<DispatchId>> {
-        self.run_makers(bench, launch, effort, is_fatal).inspect_err(|failure| {
+        self.run_makers(station, launch, effort, is_fatal).inspect_err(|failure| {
             if let Failure::Verdict(judgement) = failure {
                 self.blocked.insert((launch.dispatch().id, effort), (**judgement).clone());
             }
@@ -127,7 +127,7 @@ impl Session {
 
     fn run_makers(
         &mut self,
-        bench: &Bench,
+        station: &Station,
         launch: &Launch,
         effort: Effort,
         is_fatal: IsFatal,
@@ -136,7 +136,7 @@ impl Session {
             verdict.because(format!("its pipes or program-scope variables come from dispatch {id}, and {why}"))
         };
         let earlier = |id| {
-            bench
+            station
                 .trace
                 .dispatch(id)?
                 .ok_or_else(|| Failure::from(unbuilt(Verdict::NoInputs, id, "the trace lacks that")))
@@ -157,12 +157,12 @@ impl Session {
         }
         let mut ran = Vec::new();
         for id in plan.run {
-            let maker = bench.variation.launch(bench.trace, earlier(id)?)?;
+            let maker = station.variation.launch(station.trace, earlier(id)?)?;
             if maker.is_rejected() {
                 self.ledger.advance(id, &maker.dispatch().hidden, 0);
                 continue;
             }
-            self.execute(bench, &maker, None).map_err(|failure| match failure {
+            self.execute(station, &maker, None).map_err(|failure| match failure {
                 Failure::Verdict(judgement) => {
                     let why = format!("for that one {}", judgement.reason.unwrap_or_default());
                     Judgement { log: judgement.log, ..unbuilt(judgement.verdict, id, &why) }.into()
@@ -175,14 +175,14 @@ impl Session {
     }
 
     /// Runs one dispatch. With no `care` it runs only for its hidden state, and is not measured.
-    fn execute(&mut self, bench: &Bench, launch: &Launch, care: Option<Care>) -> Attempt<Run> {
+    fn execute(&mut self, station: &Station, launch: &Launch, care: Option<Care>) -> Attempt<Run> {
         let dispatch = launch.dispatch();
-        bench.beacon.enter(Stage::Preparing, dispatch.id);
+        station.beacon.enter(Stage::Preparing, dispatch.id);
         let pre = launch.inputs().map_err(|reason| Verdict::NoInputs.because(reason))?;
         let function =
             launch.function.as_ref().ok_or_else(|| Verdict::NoInputs.because("its kernel or queue was not valid"))?;
-        let arena = Arena::lay_out(bench, &self.context, &mut self.blocks, launch)?;
-        let entry = self.programs.entry(bench, &self.context, launch, function)?;
+        let arena = Arena::lay_out(station, &self.context, &mut self.blocks, launch)?;
+        let entry = self.programs.entry(station, &self.context, launch, function)?;
         // A kernel remembers pointers to memory that may be freed, and NVIDIA's fails a launch once an SVM
         // argument has been set to a buffer.
         let needs_blank = !arena.to_live.is_empty() || dispatch.args.contains(&Arg::Unset);
@@ -190,11 +190,11 @@ impl Session {
         let kernel = blank.as_ref().unwrap_or(&entry.kernel);
 
         let mut batch = self.queue.batch();
-        let upload = arena.upload(bench, &mut batch, pre, self.kernels_run)?;
-        if bench.variation.trial.as_ref().is_some_and(|trial| trial.simulated) {
+        let upload = arena.upload(station, &mut batch, pre, self.kernels_run)?;
+        if station.variation.trial.as_ref().is_some_and(|trial| trial.simulated) {
             arena.write_whole(&mut batch)?;
         }
-        let guards = bench.variation.guards().map(|fill| Guards::raise(&arena, &mut batch, fill)).transpose()?;
+        let guards = station.variation.guards().map(|fill| Guards::raise(&arena, &mut batch, fill)).transpose()?;
         // A driver may copy the memory that a view is made from.
         if launch
             .arguments
@@ -203,30 +203,30 @@ impl Session {
         {
             batch.finish()?;
         }
-        let mut bound = Binder { bench, context: &self.context, arena: &arena, kernel }.bind(&mut self.lasting)?;
+        let mut bound = Binder { station, context: &self.context, arena: &arena, kernel }.bind(&mut self.lasting)?;
 
-        let is_timed = bench.wanted.timed && care == Some(Care::Quick);
+        let is_timed = station.wanted.timed && care == Some(Care::Quick);
         if is_timed {
             batch.finish()?;
         }
 
-        if let Some(fill) = bench.variation.trial.as_ref().and_then(|trial| trial.local_fill) {
+        if let Some(fill) = station.variation.trial.as_ref().and_then(|trial| trial.local_fill) {
             let leftovers = match &mut self.leftovers {
                 Some(leftovers) => leftovers,
                 unbuilt => unbuilt.insert(Leftovers::new(&self.context)?),
             };
-            leftovers.leave(bench, &self.queue, fill)?;
+            leftovers.leave(station, &self.queue, fill)?;
         }
 
         let ready = self.ledger.is_ready(&dispatch.hidden) && !self.blocks.has_moved(dispatch);
-        bench.beacon.set_on_guess(!ready);
+        station.beacon.set_on_guess(!ready);
         // PoCL generates a kernel's code for each new range, after the enqueue and before the event is running.
-        let compiles = bench.is_pocl && !entry.ranges.contains(&dispatch.range);
-        bench.beacon.go_on(if compiles { Stage::Launching } else { Stage::Running });
+        let compiles = station.is_pocl && !entry.ranges.contains(&dispatch.range);
+        station.beacon.go_on(if compiles { Stage::Launching } else { Stage::Running });
         // What the driver has said so far is not the kernel's.
-        bench.printout.take();
+        station.printout.take();
         let enqueued = Instant::now();
-        let event = batch.launch(kernel, &dispatch.range).map_err(|error| refusal(bench, launch, kernel, error))?;
+        let event = batch.launch(kernel, &dispatch.range).map_err(|error| refusal(station, launch, kernel, error))?;
         self.kernels_run += 1;
         self.ledger.advance(dispatch.id, &dispatch.hidden, launch.work_items());
         let lost = |error: cl::Error| Failure::DeviceLost(error.to_string());
@@ -239,11 +239,11 @@ impl Session {
             while event.status().map_err(lost)? > CL_RUNNING {
                 std::thread::sleep(Duration::from_micros(20));
             }
-            bench.beacon.go_on(Stage::Running);
+            station.beacon.go_on(Stage::Running);
         }
         if is_timed {
             batch.finish().map_err(lost)?;
-            bench.stopwatch.note(enqueued, &event, kernel, bench.device);
+            station.stopwatch.note(enqueued, &event, kernel, station.device);
         }
         if care.is_some() {
             arena.read_small(&mut batch).map_err(lost)?;
@@ -252,10 +252,10 @@ impl Session {
         if let status @ ..CL_COMPLETE = event.status().map_err(lost)? {
             return Err(Failure::DeviceLost(format!("the kernel failed with {}", ErrorCode(status))));
         }
-        bench.beacon.go_on(Stage::Comparing);
-        let printed = bench.printout.take();
-        let describe = care == Some(Care::Thorough) || bench.wanted.runs > 1;
-        let measured = care.map(|_| arena.measure(bench, &self.queue, small, pre, self.kernels_run, describe));
+        station.beacon.go_on(Stage::Comparing);
+        let printed = station.printout.take();
+        let describe = care == Some(Care::Thorough) || station.wanted.runs > 1;
+        let measured = care.map(|_| arena.measure(station, &self.queue, small, pre, self.kernels_run, describe));
         Ok(Run {
             measurement: measured.transpose()?.unwrap_or_default(),
             relocations: [std::mem::take(&mut bound.relocations), upload.relocations].concat(),
@@ -270,9 +270,9 @@ impl Session {
 }
 
 /// A launch that the driver refused, put down to a limit if that explains it.
-fn refusal(bench: &Bench, launch: &Launch, kernel: &Kernel, error: cl::Error) -> Failure {
-    let is_as_recorded = !bench.variation.changes_launches() && !bench.is_elsewhere(launch).unwrap_or(false);
-    let limit = bench.features.explain_launch(&launch.dispatch().range, &kernel.work_group(bench.device));
+fn refusal(station: &Station, launch: &Launch, kernel: &Kernel, error: cl::Error) -> Failure {
+    let is_as_recorded = !station.variation.changes_launches() && !station.is_elsewhere(launch).unwrap_or(false);
+    let limit = station.features.explain_launch(&launch.dispatch().range, &kernel.work_group(station.device));
     match limit {
         Some(limit) if !is_as_recorded => unsupported(format!("{limit} ({})", ErrorCode(error.code))),
         _ => error.into(),

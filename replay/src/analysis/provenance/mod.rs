@@ -82,8 +82,7 @@ impl<'t> Provenance<'t> {
         self.now.next_dispatch = self.now.next_dispatch.max(Moment::after(id).next_dispatch);
         for (position, region) in recorded.dispatch.arena.iter().enumerate() {
             if may_have_changed(recorded, position) {
-                let (range, complete) =
-                    (region.offset..region.offset.saturating_add(region.len), self.is_complete(region.allocation));
+                let (range, complete) = (region.range(), self.is_complete(region.allocation));
                 self.add(region.allocation, Change { at: Moment::before(id), range, command: None, complete });
             }
         }
@@ -91,7 +90,7 @@ impl<'t> Provenance<'t> {
 
     fn add_write(&mut self, write: Write) -> Result<()> {
         self.now.command += 1;
-        let bytes = write.span.extent.iter().fold(1, |bytes: u64, &factor| bytes.saturating_mul(factor));
+        let bytes = write.span.size();
         let covers = bytes >= self.trace.get(write.allocation)?.size;
         let may_copy_garbage =
             matches!(write.source, WriteSource::Copy { allocation, .. } if !self.is_complete(allocation));

@@ -18,7 +18,7 @@ use crate::analysis::launch::Launch;
 use crate::analysis::support::Features;
 use crate::analysis::variation::Variation;
 
-pub struct Bench<'a> {
+pub struct Station<'a> {
     pub trace: &'a Trace,
     /// The worker's private folder.
     pub folder: &'a Path,
@@ -35,7 +35,7 @@ pub struct Bench<'a> {
     likeness: RefCell<FxHashMap<Id<Device>, Likeness>>,
 }
 
-impl<'a> Bench<'a> {
+impl<'a> Station<'a> {
     pub fn new(
         trace: &'a Trace,
         folder: &'a Path,
