@@ -60,18 +60,18 @@ impl Part {
 }
 
 impl Located {
-    fn size(&self) -> u64 {
-        self.span.extent.into_iter().fold(1, u64::saturating_mul)
-    }
-
     fn size_like(&mut self, other: &Self) {
         if self.span.extent[0] == Part::AS_OTHER as u64 {
-            self.span.extent[0] = other.size();
+            self.span.extent[0] = other.span.size();
         }
     }
 
     fn record_read(&self, recorder: &Recorder, mapped: bool) {
-        recorder.sink.append(&Record::Read(Read { allocation: self.memory.allocation.id, len: self.size(), mapped }));
+        recorder.sink.append(&Record::Read(Read {
+            allocation: self.memory.allocation.id,
+            len: self.span.size(),
+            mapped,
+        }));
     }
 
     fn as_use(&self) -> Use {
