@@ -58,6 +58,11 @@ pub fn draft_in(folder: &Path) -> io::Result<NamedTempFile> {
     tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)
 }
 
+/// For a file that will hold a program's data.
+pub fn make_private(file: &File) -> io::Result<()> {
+    file.set_permissions(Permissions::from_mode(0o600))
+}
+
 /// A temporary folder that only this user can enter.
 pub fn private_folder() -> io::Result<tempfile::TempDir> {
     let parent = Some(std::path::absolute(std::env::temp_dir())?).filter(|path| can_preload(path));

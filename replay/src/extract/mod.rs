@@ -59,6 +59,7 @@ pub fn with_makers(trace: &Trace, chosen: &DispatchSet, effort: Effort) -> Resul
 impl<'t> Extract<'t> {
     /// Starts a trace in an empty file. `kept` are the dispatches that will be added.
     pub fn new(trace: &'t Trace, file: &File, kept: &DispatchSet, changes: Changes) -> Result<Self> {
+        crate::os::make_private(file)?;
         let writer = Writer::new(file.try_clone()?, None)?;
         for fact in trace.facts() {
             match fact {

@@ -1,6 +1,7 @@
 //! A trace from someone else: reading it runs nothing of theirs, touches no other file, and shows text as text.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 
 use clintercept_tests::{Driver, Recording, Sandbox};
 use rstest::rstest;
@@ -83,6 +84,16 @@ fn header_paths_lead_to_no_file_outside() {
             assert!(matches!(ran.status.code(), Some(0 | 2)), "{ran}");
             assert_eq!(origin.files("stray"), [""; 0], "{ran}");
         }
+    }
+}
+
+#[test]
+fn a_trace_is_private_however_it_was_made() {
+    let recording = Recording::of(Driver::Pocl, "objects retained");
+    recording.clreplay("", "--save saved.bin").run().exits(0);
+    recording.clreplay("export", "--to trace -o exported.bin").run().exits(0);
+    for name in ["trace.bin", "saved.bin", "exported.bin"] {
+        assert_eq!(recording.sandbox.path(name).metadata().unwrap().mode() & 0o777, 0o600, "{name}");
     }
 }
 
