@@ -13,11 +13,13 @@ mod layer;
 mod os;
 mod output;
 mod pool;
+mod replaying;
 mod reproducer;
 mod text;
 mod types;
 mod usage;
 mod views;
+mod what_if;
 mod worker;
 
 pub use cli::main;

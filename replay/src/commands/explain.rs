@@ -11,9 +11,6 @@ use trace_format::State;
 use trace_format::model::{Dispatch, DispatchId};
 use trace_format::selection::Selection;
 
-use super::replay::chosen;
-use super::replay::options::Devices;
-use super::replay::referee::Referee;
 use crate::analysis::compare::Criteria;
 use crate::analysis::device::DeviceInfo;
 use crate::analysis::launch::Launch;
@@ -23,6 +20,9 @@ use crate::experiments::{self, Diagnosis, Outcome, Subject};
 use crate::input::{Input, parse_selection};
 use crate::pool::choice::{self, Choice};
 use crate::pool::{Answer, Device, Pool};
+use crate::replaying::chosen;
+use crate::replaying::options::Devices;
+use crate::replaying::referee::Referee;
 use crate::views::terminal;
 use crate::worker::protocol::Wanted;
 
@@ -100,7 +100,7 @@ pub fn run(input: &Input, options: &Options, mut report: impl FnMut(&Explanation
     for found in dispatches {
         let launch = Launch::new(&input.trace, found?.1)?;
         let explanation = explainer.explain(&launch, options)?;
-        summary.has_cause |= !explanation.diagnosis.findings.is_empty();
+        summary.has_cause |= !explanation.diagnosis.conclusions.is_empty();
         summary.has_gap |= explanation.subjects[0].baseline.judgement.verdict.class() == Class::NotCompared;
         report(&explanation)?;
     }

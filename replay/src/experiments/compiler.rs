@@ -4,7 +4,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::builtins::{self, Usage};
-use super::finding::{Cause, Certainty, Finding};
+use super::diagnosis::{Cause, Certainty, Conclusion};
 use super::freedom::Freedom;
 use super::grid::Grid;
 use super::lab::{Lab, NO_SOURCE, Outcome, Setup, Subject, describe, exceeds_rounding};
@@ -23,7 +23,7 @@ struct Search<'l, 'a, 'u> {
 
 /// The causes of the difference, if taking them away removes it. `is_faulty` says that the kernel has
 /// undefined behaviour, which any change to its code may move.
-pub fn explain(lab: &mut Lab, is_faulty: bool) -> Result<Vec<Finding>> {
+pub fn explain(lab: &mut Lab, is_faulty: bool) -> Result<Vec<Conclusion>> {
     lab.begin(CHECK);
     let subjects = match lab.subjects {
         [_, home] if lab.launch.reference().is_err() && home.baseline.outputs.is_some() => lab.subjects,
@@ -78,7 +78,7 @@ pub fn explain(lab: &mut Lab, is_faulty: bool) -> Result<Vec<Finding>> {
     for freedom in sizes.map(|local| Freedom::GroupSize(&grid, local)) {
         let (agree, outcomes) = search.agree(&[freedom])?;
         if agree && (grid.local.is_none() || outcomes.iter().all(Outcome::is_as_recorded)) {
-            return Ok(search.findings(&[freedom], &outcomes));
+            return Ok(search.conclusions(&[freedom], &outcomes));
         }
     }
     Ok(Vec::new())
@@ -97,13 +97,13 @@ impl<'u> Search<'_, '_, 'u> {
     }
 
     /// Tries each alone, and then together with all that have moved a result.
-    fn among(&mut self, freedoms: Vec<Freedom<'u>>) -> Result<Option<Vec<Finding>>> {
+    fn among(&mut self, freedoms: Vec<Freedom<'u>>) -> Result<Option<Vec<Conclusion>>> {
         let known = self.partial.len();
         for freedom in freedoms {
             self.lab.progress.set_message(format!("dispatch {}: {}", self.lab.launch.dispatch().id, freedom.change()));
             let (agree, outcomes) = self.agree(&[freedom])?;
             if agree {
-                return Ok(Some(self.findings(&[freedom], &outcomes)));
+                return Ok(Some(self.conclusions(&[freedom], &outcomes)));
             }
             let moved = self.moved(&outcomes);
             let failed = outcomes.iter().zip(self.subjects).find(|(outcome, subject)| {
@@ -134,7 +134,7 @@ impl<'u> Search<'_, '_, 'u> {
                 (needed, outcomes) = (fewer, agreeing);
             }
         }
-        Ok(Some(self.findings(&needed, &outcomes)))
+        Ok(Some(self.conclusions(&needed, &outcomes)))
     }
 
     fn moved(&self, outcomes: &[Outcome]) -> Vec<String> {
@@ -143,7 +143,7 @@ impl<'u> Search<'_, '_, 'u> {
         moved.map(|(_, subject)| subject.device.label.to_string()).collect()
     }
 
-    fn findings(&mut self, freedoms: &[Freedom], outcomes: &[Outcome]) -> Vec<Finding> {
+    fn conclusions(&mut self, freedoms: &[Freedom], outcomes: &[Outcome]) -> Vec<Conclusion> {
         let changes = freedoms.iter().map(|freedom| freedom.change()).collect_vec();
         self.lab.diagnosis.ruled_out.retain(|remark| !changes.contains(&remark.check));
         let effect = match outcomes {
@@ -156,15 +156,15 @@ impl<'u> Search<'_, '_, 'u> {
             _ => String::new(),
         };
         let line = format!("with {}, {effect}{moved}", changes.join(" and "));
-        let finding = |cause: Cause| {
+        let conclusion = |cause: Cause| {
             let own = freedoms.iter().filter(|freedom| freedom.cause() == cause);
             let is_seen = own.clone().all(|freedom| !freedom.may_hide());
             let evidence = [line.clone()].into_iter().chain(own.flat_map(|freedom| freedom.measurements())).unique();
-            Finding { cause, certainty: Certainty::of(is_seen), evidence: evidence.collect() }
+            Conclusion { cause, certainty: Certainty::of(is_seen), evidence: evidence.collect() }
         };
         let mut causes = freedoms.iter().map(|freedom| freedom.cause()).collect_vec();
         causes.sort_by_key(|&cause| cause != Cause::Optimizer);
-        causes.into_iter().unique_by(|cause| cause.name()).map(finding).collect()
+        causes.into_iter().unique_by(|cause| cause.name()).map(conclusion).collect()
     }
 }
 

@@ -4,7 +4,7 @@ use opencl_sys::{CL_DEVICE_SINGLE_FP_CONFIG, CL_FILTER_LINEAR, CL_FP_CORRECTLY_R
 use trace_format::model::Arg;
 
 use super::builtins::{Usage, prelude};
-use super::finding::Cause;
+use super::diagnosis::Cause;
 use super::grid::{Grid, Triple};
 use super::group_size;
 use super::lab::{Lab, Setup, Subject};

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use trace_format::model::DispatchId;
 use trace_format::{Hash, Trace};
 
-use super::finding::Diagnosis;
+use super::diagnosis::Diagnosis;
 use super::program::Program;
 use crate::analysis::build_options::OptionEdit;
 use crate::analysis::compare::{Comparison, Criteria, Difference, Side};

@@ -3,8 +3,8 @@
 
 mod builtins;
 mod compiler;
+mod diagnosis;
 mod fills;
-mod finding;
 mod freedom;
 mod grid;
 mod group_size;
@@ -18,9 +18,9 @@ use anyhow::{Context, Result};
 use indicatif::ProgressBar;
 use trace_format::Trace;
 
+use self::diagnosis::Certainty;
+pub use self::diagnosis::{Cause, Diagnosis, Remark};
 use self::fills::{Bounds, Dependence};
-use self::finding::Certainty;
-pub use self::finding::{Cause, Diagnosis, Remark};
 use self::lab::Lab;
 pub use self::lab::{Outcome, Subject};
 use self::oclgrind::{Kind, Simulation};
@@ -76,7 +76,7 @@ pub fn diagnose(
         }
     } else if lab.has_symptom() {
         explain_symptom(&mut lab, &seen)?;
-    } else if lab.diagnosis.findings.is_empty() {
+    } else if lab.diagnosis.conclusions.is_empty() {
         look_ahead(&mut lab, &seen)?;
     }
     note_unconfirmed(&mut lab, &seen.simulation);
@@ -109,7 +109,7 @@ fn name_faults(lab: &mut Lab, seen: &Observations) -> bool {
     if !divergence.is_empty() {
         diagnosis.find(Cause::BarrierDivergence, Certainty::Likely, divergence.clone());
     }
-    let is_sound_so_far = diagnosis.findings.is_empty();
+    let is_sound_so_far = diagnosis.conclusions.is_empty();
     let private = Vec::from_iter(simulation.private_garbage.clone());
     let is_erratic = local.is_erratic && !garbage.is_empty();
     let reads_garbage = !local.evidence.is_empty() || !private.is_empty() || is_erratic;
@@ -158,13 +158,13 @@ fn look_ahead(lab: &mut Lab, Observations { order, simulation, .. }: &Observatio
 
 /// For a difference that no fault is known to cause.
 fn explain_symptom(lab: &mut Lab, Observations { order, simulation, .. }: &Observations) -> Result<()> {
-    let (mut evidence, has_fault) = (order.evidence(), !lab.diagnosis.findings.is_empty());
+    let (mut evidence, has_fault) = (order.evidence(), !lab.diagnosis.conclusions.is_empty());
     let is_order_of_atomics = uses_atomics(lab, simulation) && !evidence.is_empty();
     let [races, garbage] = [Kind::Race, Kind::Uninitialized].map(|kind| simulation.warnings(kind));
     if order.variation.is_none() {
         let found = compiler::explain(lab, has_fault || is_order_of_atomics || !races.is_empty())?;
         if !found.is_empty() {
-            lab.diagnosis.findings.splice(..0, found);
+            lab.diagnosis.conclusions.splice(..0, found);
             return Ok(());
         }
     }
@@ -234,7 +234,7 @@ fn note_unconfirmed(lab: &mut Lab, simulation: &Simulation) {
     let diagnosis = &mut lab.diagnosis;
     for warning in [Kind::Race, Kind::Uninitialized, Kind::Other].into_iter().flat_map(|kind| simulation.warnings(kind))
     {
-        if !diagnosis.findings.iter().any(|finding| finding.evidence.contains(&warning)) {
+        if !diagnosis.conclusions.iter().any(|conclusion| conclusion.evidence.contains(&warning)) {
             diagnosis.notes.push(warning);
         }
     }

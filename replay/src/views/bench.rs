@@ -16,7 +16,7 @@ use crate::analysis::timing::Timing;
 use crate::analysis::variation::LocalSize;
 use crate::analysis::verdict::{Class, Tally};
 use crate::commands::bench::{Contest, Entrant, Variant};
-use crate::commands::replay::options::{Adjustments, WhatIf};
+use crate::what_if::options::{Adjustments, WhatIf};
 
 const LOG_LINES: usize = 12;
 

@@ -42,7 +42,7 @@ fn reproducer(Explanation { dispatch, diagnosis, .. }: &Explanation, options: &O
     let causes = [Cause::Unexplained, Cause::Optimizer, Cause::Nondeterministic];
     let trace = options.trace.to_string_lossy();
     let trace = shlex::try_quote(&trace).ok()?;
-    (diagnosis.findings.iter().any(|finding| causes.contains(&finding.cause)))
+    (diagnosis.conclusions.iter().any(|conclusion| causes.contains(&conclusion.cause)))
         .then(|| format!("clreplay export {trace} --kernel {dispatch} --to c -o dispatch-{dispatch}"))
 }
 
@@ -50,9 +50,9 @@ fn row(
     Explanation { dispatch, kernel, subjects, diagnosis }: &Explanation,
     reproducer: Option<String>,
 ) -> serde_json::Value {
-    let causes = diagnosis.findings.iter().map(|finding| {
-        let (cause, certainty) = (finding.cause, finding.certainty.name());
-        json!({ "cause": cause.name(), "certainty": certainty, "evidence": finding.evidence, "fix": cause.fix() })
+    let causes = diagnosis.conclusions.iter().map(|conclusion| {
+        let (cause, certainty) = (conclusion.cause, conclusion.certainty.name());
+        json!({ "cause": cause.name(), "certainty": certainty, "evidence": conclusion.evidence, "fix": cause.fix() })
     });
     let replays = subjects.iter().map(|Subject { device, baseline }| {
         json!({ "device": *device.label, "verdict": baseline.judgement.verdict.name(), "reason": baseline.judgement.reason })
@@ -71,7 +71,7 @@ fn row(
 
 fn text(output: &mut Output<io::Stdout>, explanation: &Explanation, reproducer: Option<String>) -> io::Result<()> {
     let Explanation { dispatch, kernel, subjects, diagnosis } = explanation;
-    let answer = match diagnosis.findings.iter().map(|finding| finding.cause.name()).join(", ") {
+    let answer = match diagnosis.conclusions.iter().map(|conclusion| conclusion.cause.name()).join(", ") {
         causes if !causes.is_empty() => causes,
         _ if diagnosis.ruled_out.is_empty() => "not examined".into(),
         _ => "no cause found".into(),
@@ -89,13 +89,13 @@ fn text(output: &mut Output<io::Stdout>, explanation: &Explanation, reproducer: 
             .try_for_each(|line| output.line(format_args!("    {line}")))?;
         output.block("    ", judgement.log.as_deref().unwrap_or_default())?;
     }
-    for finding in &diagnosis.findings {
-        let heading = match finding.cause {
-            Cause::Unexplained => finding.cause.name().to_owned(),
-            cause => format!("{} ({})", cause.name(), finding.certainty.name()),
+    for conclusion in &diagnosis.conclusions {
+        let heading = match conclusion.cause {
+            Cause::Unexplained => conclusion.cause.name().to_owned(),
+            cause => format!("{} ({})", cause.name(), conclusion.certainty.name()),
         };
-        let fix = format!("fix: {}", finding.cause.fix());
-        section(output, &heading, finding.evidence.iter().cloned().chain([fix]).collect())?;
+        let fix = format!("fix: {}", conclusion.cause.fix());
+        section(output, &heading, conclusion.evidence.iter().cloned().chain([fix]).collect())?;
     }
     let remarks = |all: &[Remark]| all.iter().map(|Remark { check, detail }| format!("{check}: {detail}")).collect();
     section(output, "seen, and not shown to be a cause", diagnosis.notes.clone())?;

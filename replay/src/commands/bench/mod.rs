@@ -12,9 +12,6 @@ use trace_format::model::{Dispatch, DispatchId, NdRange};
 
 pub use self::options::Options;
 use self::timer::Timer;
-use super::replay::options::WhatIf;
-use super::replay::vendor::DroppedOptions;
-use super::replay::{chosen, what_if};
 use crate::analysis::launch::Launch;
 use crate::analysis::timing::Timing;
 use crate::analysis::variation::{LocalSize, Variation};
@@ -22,7 +19,11 @@ use crate::analysis::verdict::{Class, Judgement};
 use crate::input::{Input, parse_selection};
 use crate::pool::choice::{self, Choice};
 use crate::pool::{Device, Pool};
+use crate::replaying::chosen;
+use crate::replaying::vendor::DroppedOptions;
 use crate::views::terminal;
+use crate::what_if;
+use crate::what_if::options::WhatIf;
 
 /// One way to run a dispatch.
 #[derive(Clone)]

@@ -7,8 +7,9 @@ use trace_format::selection::Selection;
 
 use crate::analysis::compare::Criteria;
 use crate::analysis::variation::LocalSize;
-use crate::commands::replay::options::{Adjustments, Devices, MOST_RUNS, WHAT_IF, WhatIf, parse_local};
 use crate::input::parse_selection;
+use crate::replaying::options::{Devices, MOST_RUNS};
+use crate::what_if::options::{Adjustments, WHAT_IF, WhatIf, parse_local};
 
 #[derive(clap::Args)]
 pub struct Options {

@@ -11,9 +11,9 @@ use crate::analysis::support::Features;
 use crate::analysis::timing::Timing;
 use crate::analysis::variation::{LocalSize, Variation};
 use crate::analysis::verdict::{Class, Judgement, Verdict};
-use crate::commands::replay::referee::Referee;
 use crate::input::Input;
 use crate::pool::{Answer, Device, Pool};
+use crate::replaying::referee::Referee;
 use crate::worker::protocol::{Outputs, Wanted};
 
 /// The runs at the start of a job whose times are not kept, since their memory may be new.

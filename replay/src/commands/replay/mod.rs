@@ -1,14 +1,8 @@
 //! `clreplay TRACE`: runs each chosen dispatch alone, and compares it with the recording.
 
-mod array;
-pub(super) mod chosen;
-pub mod options;
-pub(super) mod referee;
+mod options;
 mod replayer;
 mod save;
-mod settings;
-pub(super) mod vendor;
-pub(super) mod what_if;
 
 use std::rc::Rc;
 
@@ -22,11 +16,12 @@ use self::replayer::Task;
 use self::save::Saver;
 use crate::analysis::verdict::{Judgement, Verdict};
 use crate::input::Input;
-use crate::output;
 use crate::pool::choice::Choice;
 use crate::pool::{Device, Pool};
+use crate::replaying::chosen;
 use crate::views::terminal::{self, counted};
 use crate::worker::protocol::{Outputs, Wanted};
+use crate::{output, what_if};
 
 /// The results of one dispatch.
 pub struct Row {

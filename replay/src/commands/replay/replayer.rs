@@ -8,8 +8,6 @@ use indicatif::ProgressBar;
 use itertools::Itertools;
 use trace_format::model::{Dispatch, DispatchId};
 
-use super::referee::Referee;
-use super::vendor::DroppedOptions;
 use super::{Cell, Row};
 use crate::analysis::compare::parse_type;
 use crate::analysis::element::ElementType;
@@ -19,6 +17,8 @@ use crate::analysis::verdict::Verdict;
 use crate::input::Input;
 use crate::pool::choice::{self, Choice};
 use crate::pool::{Answer, Device, Pool};
+use crate::replaying::referee::Referee;
+use crate::replaying::vendor::DroppedOptions;
 use crate::views::report::{Compared, Detail};
 use crate::worker::protocol::Wanted;
 

@@ -26,21 +26,21 @@ pub struct Summary {
     partly_compared: u64,
     /// How many results are not `identical`.
     notable: u64,
-    findings: Vec<Finding>,
+    mentions: Vec<Mention>,
     kinds: BTreeSet<(Verdict, String, bool)>,
 }
 
 /// A result, on all the devices that gave it.
-struct Finding {
+struct Mention {
     dispatch: DispatchId,
     kernel: String,
     letters: Vec<String>,
     judgement: Judgement,
-    /// No earlier finding has its kernel and verdict, and is as large.
+    /// No earlier mention has its kernel and verdict, and is as large.
     is_first_of_kind: bool,
 }
 
-impl Finding {
+impl Mention {
     fn is_large(&self) -> bool {
         is_large(&self.judgement)
     }
@@ -67,19 +67,19 @@ impl Summary {
                 continue;
             }
             let letter = self.table.letter(cell);
-            let mut of_row = self.findings.iter_mut().rev().take_while(|finding| finding.dispatch == row.dispatch);
-            if let Some(same) = of_row.find(|finding| finding.judgement == *judgement) {
+            let mut of_row = self.mentions.iter_mut().rev().take_while(|mention| mention.dispatch == row.dispatch);
+            if let Some(same) = of_row.find(|mention| mention.judgement == *judgement) {
                 same.letters.push(letter);
                 continue;
             }
             let is_first_of_kind = self.kinds.insert((judgement.verdict, row.kernel.clone(), is_large(judgement)));
-            let alike = |finding: &&Finding| {
-                (finding.judgement.verdict, finding.is_large()) == (judgement.verdict, is_large(judgement))
+            let alike = |mention: &&Mention| {
+                (mention.judgement.verdict, mention.is_large()) == (judgement.verdict, is_large(judgement))
             };
-            let has_room = || self.findings.iter().filter(alike).count() < 2 * FEW;
+            let has_room = || self.mentions.iter().filter(alike).count() < 2 * FEW;
             if self.notable <= FEW as u64 || is_first_of_kind && has_room() {
                 let (dispatch, kernel, judgement) = (row.dispatch, row.kernel.clone(), judgement.clone());
-                self.findings.push(Finding { dispatch, kernel, letters: vec![letter], judgement, is_first_of_kind });
+                self.mentions.push(Mention { dispatch, kernel, letters: vec![letter], judgement, is_first_of_kind });
             }
         }
     }
@@ -110,7 +110,7 @@ impl Summary {
                 }
             }
         }
-        self.print_findings(&shown, output)?;
+        self.print_mentions(&shown, output)?;
         if self.runs > 1 && self.worst.0.keys().all(|verdict| verdict.class() == Class::Agrees) {
             output.line(format_args!("that held in each of {} runs", self.runs))?;
         }
@@ -119,15 +119,15 @@ impl Summary {
                 "{count} of the identical ones may have effects outside memory, which were not compared; --json says which"
             ))?;
         }
-        let notable = shown.iter().filter(|finding| finding.judgement.verdict != Verdict::Identical);
-        match self.notable - notable.map(|finding| finding.letters.len() as u64).sum::<u64>() {
+        let notable = shown.iter().filter(|mention| mention.judgement.verdict != Verdict::Identical);
+        match self.notable - notable.map(|mention| mention.letters.len() as u64).sum::<u64>() {
             0 => Ok(()),
             more => output.line(format_args!("and {more} more; --kernel N shows one, and --json lists all")),
         }
     }
 
     fn headline(&self, devices: usize) -> String {
-        if let Some(only) = self.findings.first().filter(|_| self.table.dispatches == 1) {
+        if let Some(only) = self.mentions.first().filter(|_| self.table.dispatches == 1) {
             let mut tally = Tally::default();
             self.table.devices.iter().flat_map(|(_, tally)| tally.0.keys()).for_each(|verdict| tally.add(*verdict));
             return format!("dispatch {} ({}) on {devices} devices: {tally}", only.dispatch, only.kernel);
@@ -148,38 +148,38 @@ impl Summary {
     }
 
     /// In dispatch order. Each verdict is among them, and so is the first large difference.
-    fn shown(&self) -> Vec<&Finding> {
+    fn shown(&self) -> Vec<&Mention> {
         let is_single = self.table.devices.len() == 1;
-        let is_told = |finding: &&Finding| {
-            let Judgement { verdict, reason, .. } = &finding.judgement;
+        let is_told = |mention: &&Mention| {
+            let Judgement { verdict, reason, .. } = &mention.judgement;
             *verdict != Verdict::Identical || self.table.dispatches <= FEW as u64 && (is_single || reason.is_some())
         };
-        let told = self.findings.iter().filter(is_told);
+        let told = self.mentions.iter().filter(is_told);
         if self.notable <= FEW as u64 {
             return told.collect();
         }
-        let kinds = told.filter(|finding| finding.is_first_of_kind).enumerate().collect_vec();
-        let firsts = kinds.iter().unique_by(|(_, finding)| (finding.judgement.verdict.name(), finding.is_large()));
+        let kinds = told.filter(|mention| mention.is_first_of_kind).enumerate().collect_vec();
+        let firsts = kinds.iter().unique_by(|(_, mention)| (mention.judgement.verdict.name(), mention.is_large()));
         let count = firsts.clone().count().max(FEW);
-        let ranked = firsts.chain(kinds.iter().sorted_by_key(|(_, finding)| finding.judgement.verdict));
+        let ranked = firsts.chain(kinds.iter().sorted_by_key(|(_, mention)| mention.judgement.verdict));
         let chosen = ranked.unique_by(|(position, _)| *position).take(count);
-        chosen.sorted_by_key(|(position, _)| *position).map(|(_, finding)| *finding).collect()
+        chosen.sorted_by_key(|(position, _)| *position).map(|(_, mention)| *mention).collect()
     }
 
-    fn print_findings(&self, shown: &[&Finding], output: &mut Output<Stdout>) -> io::Result<()> {
+    fn print_mentions(&self, shown: &[&Mention], output: &mut Output<Stdout>) -> io::Result<()> {
         let is_alone = self.table.dispatches == 1;
-        let disagreeing = || shown.iter().filter(|finding| finding.judgement.verdict.class() == Class::Disagrees);
-        let in_full = disagreeing().find(|finding| finding.is_large()).or(disagreeing().next());
+        let disagreeing = || shown.iter().filter(|mention| mention.judgement.verdict.class() == Class::Disagrees);
+        let in_full = disagreeing().find(|mention| mention.is_large()).or(disagreeing().next());
         let mut logs = Vec::new();
-        for finding in shown {
-            let Finding { dispatch, kernel, letters, judgement, .. } = finding;
+        for mention in shown {
+            let Mention { dispatch, kernel, letters, judgement, .. } = mention;
             let place = match &self.table.devices[..] {
                 [(device, _)] if is_alone => format!(" on {device}"),
                 [_] => String::new(),
                 _ => format!(" on {}", letters.join(", ")),
             };
             output.line(format_args!("dispatch {dispatch} ({kernel}): {}{place}", judgement.verdict.name()))?;
-            let is_full = is_alone || in_full.is_some_and(|chosen| std::ptr::eq(*chosen, *finding));
+            let is_full = is_alone || in_full.is_some_and(|chosen| std::ptr::eq(*chosen, *mention));
             for line in evidence::lines(judgement, if is_full { Depth::Full } else { Depth::Headlines }) {
                 output.line(format_args!("  {line}"))?;
             }

@@ -25,16 +25,16 @@ const LOG_LINES: usize = 200;
 struct Share {
     rows: usize,
     /// Of one verdict.
-    findings: usize,
+    cards: usize,
     /// Of those, for one kernel and device.
     alike: usize,
 }
 
 fn share(class: Class) -> Share {
     match class {
-        Class::Disagrees => Share { rows: 500, findings: 12, alike: 3 },
-        Class::NotCompared => Share { rows: 200, findings: 6, alike: 1 },
-        Class::Agrees => Share { rows: 100, findings: 4, alike: 1 },
+        Class::Disagrees => Share { rows: 500, cards: 12, alike: 3 },
+        Class::NotCompared => Share { rows: 200, cards: 6, alike: 1 },
+        Class::Agrees => Share { rows: 100, cards: 4, alike: 1 },
     }
 }
 
@@ -52,7 +52,7 @@ pub struct Page {
     /// The dispatches of each class, listed or not.
     rows_seen: BTreeMap<Class, usize>,
     open_row: Option<Row>,
-    findings: Vec<Finding>,
+    cards: Vec<Card>,
     sources: Vec<Source>,
     contrasts: Vec<Contrast>,
 }
@@ -73,10 +73,10 @@ struct Cell {
     verdict: &'static str,
     class: Class,
     summary: String,
-    finding: Option<usize>,
+    card: Option<usize>,
 }
 
-struct Finding {
+struct Card {
     id: usize,
     title: String,
     kernel: String,
@@ -138,21 +138,21 @@ impl Page {
         } else {
             self.has_more_kernels = true;
         }
-        let peers = || self.findings.iter().filter(|finding| finding.verdict == entry.verdict);
+        let peers = || self.cards.iter().filter(|card| card.verdict == entry.verdict);
         let alike = peers().filter(|peer| peer.kernel == kernel && peer.device == device);
-        let is_told = peers().count() < share(entry.class).findings && alike.count() < share(entry.class).alike;
-        let finding = if is_told { self.tell(entry, device, detail()?) } else { None };
+        let is_told = peers().count() < share(entry.class).cards && alike.count() < share(entry.class).alike;
+        let card = if is_told { self.tell(entry, device, detail()?) } else { None };
         let summary = entry.evidence.first().map(|line| plain(line)).unwrap_or_default();
         let row =
             self.open_row.get_or_insert_with(|| Row { key, number: entry.number(), kernel, cells: BTreeMap::new() });
-        row.cells.insert(device, Cell { verdict: entry.verdict, class: entry.class, summary, finding });
+        row.cells.insert(device, Cell { verdict: entry.verdict, class: entry.class, summary, card });
         Ok(())
     }
 
     pub fn write(mut self, file: &File) -> Result<()> {
         self.close_row();
-        self.findings.retain(Finding::says_something);
-        self.findings.sort_by_key(|finding| Reverse(finding.class));
+        self.cards.retain(Card::says_something);
+        self.cards.sort_by_key(|card| Reverse(card.class));
         let mut writer = BufWriter::new(file);
         self.write_into(&mut writer)?;
         Ok(writer.flush()?)
@@ -174,12 +174,12 @@ impl Page {
         let class = row.cells.values().map(|cell| cell.class).max().unwrap_or(Class::Agrees);
         let seen = self.rows_seen.entry(class).or_default();
         *seen += 1;
-        if *seen <= share(class).rows || row.cells.values().any(|cell| cell.finding.is_some()) {
+        if *seen <= share(class).rows || row.cells.values().any(|cell| cell.card.is_some()) {
             self.rows.push(row);
         }
     }
 
-    /// Gives the finding's id, if the page will show it.
+    /// Gives the card's id, if the page will show it.
     fn tell(&mut self, entry: &Entry, device: usize, detail: Option<Detail>) -> Option<usize> {
         let Detail { source, mut pictures } = detail.unwrap_or_default();
         let outputs = entry.differences.iter().take(OUTPUTS_SHOWN).map(|difference| Output {
@@ -187,8 +187,8 @@ impl Page {
             histogram: Histogram::new(difference),
             pictures: difference.arg.and_then(|arg| pictures.remove(&arg)),
         });
-        let finding = Finding {
-            id: self.findings.len(),
+        let card = Card {
+            id: self.cards.len(),
             title: plain(&entry.title()),
             kernel: plain(entry.kernel),
             device,
@@ -199,8 +199,8 @@ impl Page {
             outputs: outputs.collect(),
             source: source.map(|text| self.keep_source(&text, plain(entry.kernel))),
         };
-        let id = finding.says_something().then_some(finding.id);
-        self.findings.push(finding);
+        let id = card.says_something().then_some(card.id);
+        self.cards.push(card);
         id
     }
 
@@ -242,8 +242,8 @@ impl Page {
         }
     }
 
-    fn first(&self) -> Option<&Finding> {
-        self.findings.first().filter(|finding| finding.class != Class::Agrees)
+    fn first(&self) -> Option<&Card> {
+        self.cards.first().filter(|card| card.class != Class::Agrees)
     }
 
     fn rows_left_out(&self) -> usize {
@@ -251,11 +251,11 @@ impl Page {
     }
 
     fn is_marked(&self, source: usize, line: usize) -> bool {
-        self.findings.iter().any(|finding| finding.source == Some((source, line)))
+        self.cards.iter().any(|card| card.source == Some((source, line)))
     }
 }
 
-impl Finding {
+impl Card {
     fn says_something(&self) -> bool {
         self.class != Class::Agrees || !self.outputs.is_empty()
     }

@@ -27,7 +27,7 @@ pub enum Certainty {
     Likely,
 }
 
-pub struct Finding {
+pub struct Conclusion {
     pub cause: Cause,
     pub certainty: Certainty,
     pub evidence: Vec<String>,
@@ -43,7 +43,7 @@ pub struct Remark {
 #[derive(Default)]
 pub struct Diagnosis {
     /// The root cause first.
-    pub findings: Vec<Finding>,
+    pub conclusions: Vec<Conclusion>,
     /// What was seen, and is too weak to be a cause.
     pub notes: Vec<String>,
     pub ruled_out: Vec<Remark>,
@@ -66,9 +66,9 @@ impl Certainty {
 impl Diagnosis {
     /// More evidence for a cause that is known joins it.
     pub fn find(&mut self, cause: Cause, certainty: Certainty, evidence: Vec<String>) {
-        match self.findings.iter_mut().find(|finding| finding.cause == cause) {
+        match self.conclusions.iter_mut().find(|conclusion| conclusion.cause == cause) {
             Some(known) => known.evidence.extend(evidence),
-            None => self.findings.push(Finding { cause, certainty, evidence }),
+            None => self.conclusions.push(Conclusion { cause, certainty, evidence }),
         }
     }
 

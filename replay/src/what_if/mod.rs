@@ -1,5 +1,9 @@
 //! Turns the what-if options into a variation, and checks them against every chosen dispatch before any runs.
 
+mod array;
+pub mod options;
+mod settings;
+
 use std::collections::BTreeSet;
 use std::collections::btree_map::Entry;
 use std::fs::File;
@@ -10,19 +14,19 @@ use anyhow::{Context, Result, anyhow, ensure};
 use itertools::Itertools;
 use trace_format::Trace;
 use trace_format::model::{Id, Recipe};
+use trace_format::selection::Selection;
 
-use super::chosen;
-use super::options::WhatIf;
-use super::settings::Settings;
+use self::options::WhatIf;
+use self::settings::Settings;
 use crate::analysis::build_options::{self, OptionEdit};
 use crate::analysis::compare::Criteria;
 use crate::analysis::launch::Launch;
 use crate::analysis::recipe;
 use crate::analysis::variation::{Edit, RangeEdit, Variation};
 use crate::input::Input;
+use crate::replaying::chosen;
 use crate::text::without_byte_order_mark;
 use crate::views::terminal;
-use trace_format::selection::Selection;
 
 const LARGEST_SOURCE: u64 = 32 << 20;
 
