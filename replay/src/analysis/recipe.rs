@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use regex::bytes::Regex;
 use rustc_hash::FxHashSet;
-use trace_format::model::{Compilation, Id, Recipe};
-use trace_format::{Contents, Result, Trace};
+use trace_format::model::{Binary, Compilation, Id, Recipe};
+use trace_format::{Contents, Error, Result, Trace};
 
 use super::damaged;
 
@@ -24,13 +24,48 @@ pub fn steps(trace: &Trace, last: Id<Recipe>) -> Result<Vec<Step>> {
             Recipe::Link { inputs, .. } => inputs.clone(),
         };
         if inputs.iter().any(|&input| input >= id) {
-            return Err(damaged(format!("recipe {id} is made from a later one")));
+            return Err(made_from_later(id));
         }
         open.extend(inputs.into_iter().filter(|&input| seen.insert(input)));
         steps.push((id, recipe));
     }
     steps.sort_by_key(|(id, _)| *id);
     Ok(steps)
+}
+
+fn made_from_later(id: Id<Recipe>) -> Error {
+    damaged(format!("recipe {id} is made from a later one"))
+}
+
+/// The earliest step that gave one of these binaries.
+pub fn origin(binaries: &[Binary]) -> Option<Id<Recipe>> {
+    binaries.iter().filter_map(|binary| binary.origin).min()
+}
+
+/// The step to take for `id`, where the binaries that `origin_of` gives an origin are made anew from that. The
+/// origin then stands for building them too.
+pub fn past_binaries<E: From<Error>>(
+    trace: &Trace,
+    mut id: Id<Recipe>,
+    mut origin_of: impl FnMut(&[Binary]) -> std::result::Result<Option<Id<Recipe>>, E>,
+) -> std::result::Result<Step, E> {
+    loop {
+        let step = trace.get(id)?;
+        let loaded = match &*step {
+            Recipe::Build(compilation) | Recipe::Compile(compilation) => trace.get(compilation.input)?,
+            _ => step.clone(),
+        };
+        let Recipe::Binaries(binaries) = &*loaded else { return Ok((id, step)) };
+        let Some(origin) = origin_of(binaries)? else { return Ok((id, step)) };
+        if origin >= id {
+            return Err(made_from_later(id).into());
+        }
+        // The binary was an object, which building it turned into an executable.
+        if let (Recipe::Build(_), Recipe::Compile(_)) = (&*step, &*trace.get(origin)?) {
+            return Ok((id, Recipe::Link { inputs: vec![origin], options: Vec::new() }.into()));
+        }
+        id = origin;
+    }
 }
 
 pub fn sources(steps: &[Step]) -> impl Iterator<Item = (Id<Recipe>, Contents)> {
@@ -64,7 +99,7 @@ pub fn bare(input: Id<Recipe>) -> Compilation {
 pub fn unit_of(trace: &Trace, steps: &[Step], kernel: &str) -> Result<Option<Id<Recipe>>> {
     let is_unit = |(_, recipe): &&Step| match &**recipe {
         Recipe::Source(_) | Recipe::Il(_) | Recipe::BuiltIn(_) => true,
-        Recipe::Binaries(binaries) => binaries.iter().all(|binary| binary.origin.is_none()),
+        Recipe::Binaries(binaries) => origin(binaries).is_none(),
         Recipe::Build(_) | Recipe::Compile(_) | Recipe::Link { .. } => false,
     };
     if let [(only, _)] = steps.iter().filter(is_unit).collect::<Vec<_>>()[..] {

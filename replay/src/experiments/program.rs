@@ -32,9 +32,7 @@ impl Program {
                         program.files.push((lossy(&header.path), lossy(&trace.read(&header.text)?)));
                     }
                 }
-                Recipe::Binaries(binaries) => {
-                    program.is_source &= binaries.iter().any(|binary| binary.origin.is_some())
-                }
+                Recipe::Binaries(binaries) => program.is_source &= recipe::origin(binaries).is_some(),
                 Recipe::Il(_) | Recipe::BuiltIn(_) => program.is_source = false,
                 Recipe::Link { .. } => {}
             }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use trace_format::model::{Binary, Compilation, Device, Function, Id, Recipe};
 
 use super::objects::Form;
@@ -21,10 +21,6 @@ struct Rebuild {
     elsewhere: Option<DeviceInfo>,
     /// The copies of its steps so far.
     copies: FxHashMap<Id<Recipe>, Id<Recipe>>,
-    /// The copies that are objects, and need linking to run.
-    objects: FxHashSet<Id<Recipe>>,
-    /// Binaries that an edit has made stale, and the copies of their origins.
-    stale: FxHashSet<Id<Recipe>>,
 }
 
 impl Extract<'_> {
@@ -53,9 +49,13 @@ impl Extract<'_> {
                     rebuild.unit = recipe::unit_of(this.trace, &steps, &function.name)?;
                 }
             }
-            for (id, step) in &steps {
-                let copy = this.step(*id, step, &mut rebuild)?;
-                rebuild.copies.insert(*id, copy);
+            // An edit makes binaries stale.
+            let is_edited = rebuild.unit.is_some() || !rebuild.options.is_empty();
+            let origin_of = |binaries: &[Binary]| anyhow::Ok(recipe::origin(binaries).filter(|_| is_edited));
+            for &(id, _) in &steps {
+                let (taken, step) = recipe::past_binaries(this.trace, id, origin_of)?;
+                let copy = if taken == id { this.step(id, &step, &rebuild)? } else { rebuild.copies[&taken] };
+                rebuild.copies.insert(id, copy);
             }
             this.compiled(last, Recipe::Build, &rebuild)
         })
@@ -70,7 +70,7 @@ impl Extract<'_> {
         self.create(kind(compilation))
     }
 
-    fn step(&mut self, id: Id<Recipe>, step: &Recipe, rebuild: &mut Rebuild) -> Result<Id<Recipe>> {
+    fn step(&mut self, id: Id<Recipe>, step: &Recipe, rebuild: &Rebuild) -> Result<Id<Recipe>> {
         let copy = match step {
             _ if rebuild.unit == Some(id) => {
                 let edit = self.changes.variation.source.as_ref().context("a unit is found only for an edit")?;
@@ -80,11 +80,6 @@ impl Extract<'_> {
             Recipe::Il(il) => Recipe::Il(self.copy(il)?),
             Recipe::BuiltIn(names) => Recipe::BuiltIn(names.clone()),
             Recipe::Binaries(binaries) => {
-                let is_edited = rebuild.unit.is_some() || !rebuild.options.is_empty();
-                if let Some(origin) = binaries.iter().filter_map(|binary| binary.origin).min().filter(|_| is_edited) {
-                    rebuild.stale.insert(id);
-                    return Ok(rebuild.copies[&origin]);
-                }
                 let copy = |binary: &Binary| -> Result<Binary> {
                     let origin = binary.origin.map(|origin| rebuild.copies[&origin]);
                     Ok(Binary {
@@ -95,15 +90,6 @@ impl Extract<'_> {
                 };
                 Recipe::Binaries(binaries.iter().map(copy).try_collect()?)
             }
-            Recipe::Build(Compilation { input, .. }) | Recipe::Compile(Compilation { input, .. })
-                if rebuild.stale.contains(input) =>
-            {
-                let origin = rebuild.copies[input];
-                if matches!(step, Recipe::Compile(_)) || !rebuild.objects.contains(&origin) {
-                    return Ok(origin);
-                }
-                Recipe::Link { inputs: vec![origin], options: Vec::new() }
-            }
             Recipe::Build(compilation) => Recipe::Build(self.compilation(compilation, rebuild)?),
             Recipe::Compile(compilation) => Recipe::Compile(self.compilation(compilation, rebuild)?),
             Recipe::Link { inputs, options } => Recipe::Link {
@@ -111,10 +97,7 @@ impl Extract<'_> {
                 options: rebuild.options.apply(options, StepKind::Link, rebuild.elsewhere.as_ref()),
             },
         };
-        let is_object = matches!(copy, Recipe::Compile(_));
-        let copy = self.create(copy)?;
-        rebuild.objects.extend(is_object.then_some(copy));
-        Ok(copy)
+        self.create(copy)
     }
 
     fn compilation(&mut self, recorded: &Compilation, rebuild: &Rebuild) -> Result<Compilation> {

@@ -6,11 +6,11 @@ use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use path_clean::PathClean;
 use trace_format::Contents;
-use trace_format::model::{Binary, Compilation, Device, Id, Recipe};
+use trace_format::model::{Compilation, Device, Id, Recipe};
 
 use super::{Code, Entry, Name, Planner, Statement};
-use crate::analysis::damaged;
 use crate::analysis::includes::{self, Redirection};
+use crate::analysis::{damaged, recipe};
 use crate::os::path_from_bytes;
 
 /// Far more than any real chain of compiles and links, and safe for the stack.
@@ -36,7 +36,12 @@ impl Builder<'_, '_> {
     fn make(&mut self, id: Id<Recipe>) -> Result<Name> {
         self.steps += 1;
         ensure!(self.steps <= MOST_STEPS, "its program takes more than {MOST_STEPS} steps to make");
-        match &*self.planner.trace.get(id)? {
+        // Source can be read, and runs on any driver.
+        let (id, step) = recipe::past_binaries(self.planner.trace, id, |binaries| {
+            let note = "the recorded run loaded a binary; this program builds what that was made from";
+            anyhow::Ok(recipe::origin(binaries).inspect(|_| self.planner.note(note)))
+        })?;
+        match &*step {
             Recipe::Source(text) => Ok(self.load(Code::Source, "cl", Entry::Recorded(*text))),
             Recipe::Il(il) => Ok(self.load(Code::Il, "spv", Entry::Recorded(*il))),
             Recipe::BuiltIn(names) => {
@@ -44,30 +49,22 @@ impl Builder<'_, '_> {
                 self.planner.say(Statement::Program { name: name.clone(), from: Code::BuiltIn(names.clone()) });
                 Ok(name)
             }
-            Recipe::Binaries(binaries) => match self.origin(binaries) {
-                Some(origin) => self.make(origin),
-                None => {
-                    let own = binaries.iter().find(|binary| Some(binary.device) == self.device).or(binaries.first());
-                    let bytes = own.ok_or_else(|| damaged(format!("recipe {id} has no binary")))?.bytes;
-                    self.planner
-                        .note("the program is a binary whose source was never seen, so it needs the recorded driver");
-                    Ok(self.load(Code::Binary, "bin", Entry::Recorded(bytes)))
-                }
-            },
+            Recipe::Binaries(binaries) => {
+                let own = binaries.iter().find(|binary| Some(binary.device) == self.device).or(binaries.first());
+                let bytes = own.ok_or_else(|| damaged(format!("recipe {id} has no binary")))?.bytes;
+                self.planner
+                    .note("the program is a binary whose source was never seen, so it needs the recorded driver");
+                Ok(self.load(Code::Binary, "bin", Entry::Recorded(bytes)))
+            }
             Recipe::Build(compilation) => self.compile(compilation, false),
             Recipe::Compile(compilation) => self.compile(compilation, true),
             Recipe::Link { inputs, options } => {
                 let inputs = inputs.iter().map(|&input| self.make(input)).try_collect()?;
-                Ok(self.link(inputs, options.clone()))
+                let name = self.planner.name("program");
+                self.planner.say(Statement::Link { name: name.clone(), inputs, options: options.clone() });
+                Ok(name)
             }
         }
-    }
-
-    /// Source can be read, and runs on any driver.
-    fn origin(&mut self, binaries: &[Binary]) -> Option<Id<Recipe>> {
-        let origin = binaries.iter().filter_map(|binary| binary.origin).min()?;
-        self.planner.note("the recorded run loaded a binary; this program builds what that was made from");
-        Some(origin)
     }
 
     fn load(&mut self, code: fn(String) -> Code, extension: &str, entry: Entry) -> Name {
@@ -77,24 +74,8 @@ impl Builder<'_, '_> {
         name
     }
 
-    fn link(&mut self, inputs: Vec<Name>, options: Vec<u8>) -> Name {
-        let name = self.planner.name("program");
-        self.planner.say(Statement::Link { name: name.clone(), inputs, options });
-        name
-    }
-
     fn compile(&mut self, compilation: &Compilation, compile_only: bool) -> Result<Name> {
         let trace = self.planner.trace;
-        let input = trace.get(compilation.input)?;
-        if let Recipe::Binaries(binaries) = &*input
-            && let Some(origin) = self.origin(binaries)
-        {
-            let program = self.make(origin)?;
-            // The binary may have been an object, which building it turned into an executable.
-            let is_object = matches!(*trace.get(origin)?, Recipe::Compile(_));
-            return Ok(if is_object && !compile_only { self.link(vec![program], Vec::new()) } else { program });
-        }
-
         let (files, root) = (&compilation.includes.files, PathBuf::from(self.planner.name("headers")));
         let folder = if files.is_empty() { ".".into() } else { self.header_folders(compilation, &root)? };
         // The export may be moved, so paths lead from where the build runs.
@@ -112,7 +93,7 @@ impl Builder<'_, '_> {
         for file in files {
             self.planner.plan.files.insert(inside(&root, path_from_bytes(&file.path))?, text(&file.text)?);
         }
-        let program = match &*input {
+        let program = match &*trace.get(compilation.input)? {
             Recipe::Source(source) => self.load(Code::Source, "cl", text(source)?),
             _ => self.make(compilation.input)?,
         };

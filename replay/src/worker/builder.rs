@@ -45,12 +45,6 @@ struct Builder<'a> {
     elsewhere: Option<DeviceInfo>,
 }
 
-/// Where a program comes from on this device.
-enum Start<'a> {
-    Binary(&'a Binary),
-    Origin(Id<Recipe>),
-}
-
 impl Builder<'_> {
     fn make(&self, id: Id<Recipe>, depth: usize) -> Attempt<Program> {
         if depth > DEEPEST_RECIPE {
@@ -58,7 +52,8 @@ impl Builder<'_> {
         }
         let (trace, context, info) = (self.station.trace, self.context, &self.station.features.info);
         let failed = |error: cl::Error| Failure::from(Verdict::BuildFailed.because(error.to_string()));
-        match &*trace.get(id)? {
+        let (id, step) = recipe::past_binaries(trace, id, |binaries| self.origin(binaries))?;
+        match &*step {
             _ if self.edited == Some(id) => self.compile(id, &recipe::bare(id), depth > 0, depth),
             Recipe::BuiltIn(_) if !self.options.is_empty() => {
                 Err(unsupported("a built-in kernel has no build options"))
@@ -78,15 +73,15 @@ impl Builder<'_> {
                     present => context.program_from_built_ins(&present).map_err(failed),
                 }
             }
-            Recipe::Binaries(binaries) => match self.start(binaries)? {
-                Start::Binary(binary) => context.program_from_binary(&trace.read(&binary.bytes)?).map_err(failed),
-                Start::Origin(origin) => self.make(origin, depth + 1),
-            },
+            Recipe::Binaries(binaries) => {
+                context.program_from_binary(&trace.read(&self.binary(binaries)?.bytes)?).map_err(failed)
+            }
             Recipe::Build(compilation) => self.compile(id, compilation, false, depth),
             Recipe::Compile(compilation) => self.compile(id, compilation, true, depth),
             Recipe::Link { inputs, options } => {
                 let inputs: Vec<_> = inputs.iter().map(|&input| self.make(input, depth + 1)).try_collect()?;
-                self.link(&inputs, &self.options_for(options, StepKind::Link))
+                let options = self.options_for(options, StepKind::Link);
+                context.link(&inputs, &options).map_err(|(error, log)| self.failure(error, &options, &log, &[]))
             }
         }
     }
@@ -95,15 +90,32 @@ impl Builder<'_> {
         self.options.apply(recorded, step, self.elsewhere.as_ref().map(|_| &self.station.features.info))
     }
 
-    fn link(&self, inputs: &[Program], options: &[u8]) -> Attempt<Program> {
-        self.context
-            .link(&inputs.iter().collect_vec(), options)
-            .map_err(|(error, log)| self.failure(error, options, &log, &[]))
+    /// A binary is used on the very device that it was made for, unless its source or options are being edited.
+    fn origin(&self, binaries: &[Binary]) -> Attempt<Option<Id<Recipe>>> {
+        if let Some(edited) = self.edited {
+            for origin in binaries.iter().filter_map(|binary| binary.origin) {
+                if recipe::steps(self.station.trace, origin)?.iter().any(|(step, _)| *step == edited) {
+                    return Ok(Some(origin));
+                }
+            }
+        }
+        let serves = self.options.is_empty() && self.rewrite.is_empty() && self.nearest(binaries)?.0 == Likeness::Same;
+        Ok(recipe::origin(binaries).filter(|_| !serves))
     }
 
-    /// A binary is used on the very device that it was made for, unless its source or options are being edited.
-    fn start<'b>(&self, binaries: &'b [Binary]) -> Attempt<Start<'b>> {
-        let trace = self.station.trace;
+    /// The one to load, of binaries that are not made anew.
+    fn binary<'b>(&self, binaries: &'b [Binary]) -> Attempt<&'b Binary> {
+        let problem = match self.nearest(binaries)? {
+            _ if !self.options.is_empty() => ", which other options cannot change",
+            (_, Some(binary)) => return Ok(binary),
+            (_, None) => " for another device, and its source was never seen",
+        };
+        Err(unsupported(format!(
+            "the program was loaded as a binary{problem}; clear the program's kernel cache and record again"
+        )))
+    }
+
+    fn nearest<'b>(&self, binaries: &'b [Binary]) -> Attempt<(Likeness, Option<&'b Binary>)> {
         let mut nearest = (Likeness::Other, None);
         for binary in binaries {
             let likeness = self.station.likeness(binary.device)?;
@@ -111,41 +123,13 @@ impl Builder<'_> {
                 nearest = (likeness, Some(binary));
             }
         }
-        let origins = binaries.iter().filter_map(|binary| binary.origin);
-        for origin in origins.clone() {
-            if self.edited.is_some() && recipe::steps(trace, origin)?.iter().any(|(step, _)| Some(*step) == self.edited)
-            {
-                return Ok(Start::Origin(origin));
-            }
-        }
-        match (nearest, origins.min()) {
-            (_, Some(origin)) if !self.options.is_empty() || !self.rewrite.is_empty() => Ok(Start::Origin(origin)),
-            (_, None) if !self.options.is_empty() => Err(unsupported(
-                "the program was loaded as a binary, which other options cannot change; \
-                 clear the program's kernel cache and record again",
-            )),
-            ((Likeness::Same, Some(binary)), _) | ((_, Some(binary)), None) => Ok(Start::Binary(binary)),
-            (_, Some(origin)) => Ok(Start::Origin(origin)),
-            ((_, None), None) => Err(unsupported(
-                "the program was loaded as a binary for another device, and its source was never seen; \
-                 clear the program's kernel cache and record again",
-            )),
-        }
+        Ok(nearest)
     }
 
     fn compile(&self, id: Id<Recipe>, compilation: &Compilation, compile_only: bool, depth: usize) -> Attempt<Program> {
         let (trace, context) = (self.station.trace, self.context);
         let input = trace.get(compilation.input)?;
         let edit = self.station.variation.source.as_ref().filter(|_| self.edited == Some(compilation.input));
-        if let (None, Recipe::Binaries(binaries)) = (edit, &*input)
-            && let Start::Origin(origin) = self.start(binaries)?
-        {
-            let program = self.make(origin, depth + 1)?;
-            // The binary may have been an object, which building it turned into an executable.
-            let is_object = matches!(*trace.get(origin)?, Recipe::Compile(_));
-            return if is_object && !compile_only { self.link(&[program], b"") } else { Ok(program) };
-        }
-
         let root = self.station.folder.join(format!("headers{id}"));
         let beside = edit.and_then(|edit| edit.folder.as_deref());
         let overlay = beside.map(|folder| Overlay::new(folder, self.station.folder.join("edit"))).transpose()?;

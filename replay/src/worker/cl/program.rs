@@ -5,8 +5,7 @@ use opencl_sys::*;
 use trace_format::model::Parameter;
 use trace_format::opencl::{Properties, WORK_GROUP_PROPERTIES};
 
-use super::Device;
-use super::{Context, Error, Handle, Mem, Queue, Result, Sampler, Shared, c_string, check, list, text};
+use super::{Context, Device, Error, Handle, Mem, Queue, Result, Sampler, Shared, c_string, check, list, text};
 
 handle!(Program, clReleaseProgram);
 handle!(Kernel, clReleaseKernel);
@@ -63,7 +62,7 @@ impl Context {
     }
 
     /// A failed link comes with its log.
-    pub fn link(&self, inputs: &[&Program], options: &[u8]) -> std::result::Result<Program, (Error, String)> {
+    pub fn link(&self, inputs: &[Program], options: &[u8]) -> std::result::Result<Program, (Error, String)> {
         let (options, inputs) = (c_string(options), inputs.iter().map(|input| input.0).collect::<Vec<_>>());
         let (device, count, mut status) = (&self.device.handle, inputs.len() as u32, CL_SUCCESS);
         let linked = raw!(clLinkProgram(
