@@ -1,6 +1,5 @@
 //! The command line: joins each command to its view, and turns the result into an exit status.
 
-use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -12,7 +11,8 @@ use crate::commands::{bench, calls, check, devices, diff, dump, explain, export,
 use crate::input::Input;
 use crate::layer;
 use crate::usage;
-use crate::views::{self, terminal};
+use crate::views;
+use crate::views::terminal::{self, is_closed_pipe, unless_unread};
 use crate::worker;
 
 const BAD_INPUT: u8 = 2;
@@ -90,15 +90,6 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe)
-}
-
-/// For a command whose exit status is an answer, which must stand though no one reads on.
-fn unless_closed(printed: Result<()>) -> Result<()> {
-    printed.or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) })
-}
-
 fn run(command: Command) -> Result<ExitCode> {
     let success = |()| ExitCode::SUCCESS;
     match command {
@@ -122,12 +113,12 @@ fn run(command: Command) -> Result<ExitCode> {
         }),
         Command::Check(options) => {
             let checked = check::run(&options)?;
-            unless_closed(views::check::print(&checked, options.json))?;
+            unless_unread(views::check::print(&checked, options.json))?;
             Ok(checked.exit_status().into())
         }
         Command::Explain(options) => Input::read(&options.trace, |input| {
-            let summary = explain::run(input, &options, |found| unless_closed(views::explain::print(found, &options)))?;
-            unless_closed(views::explain::finish(&summary, &options))?;
+            let summary = explain::run(input, &options, |found| unless_unread(views::explain::print(found, &options)))?;
+            unless_unread(views::explain::finish(&summary, &options))?;
             Ok(summary.exit_status().into())
         }),
         Command::Export(options) => {

@@ -110,7 +110,7 @@ impl Input {
     }
 
     /// What there is to choose from.
-    pub fn summary(&self) -> Result<String> {
+    fn summary(&self) -> Result<String> {
         let Some(span) = self.trace.dispatch_span() else { return Ok("the trace has no dispatches".into()) };
         let functions = self.trace.all::<trace_format::model::Function>()?;
         let names: BTreeSet<_> = functions.iter().map(|(_, function)| function.name.as_str()).collect();

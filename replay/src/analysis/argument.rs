@@ -216,6 +216,11 @@ pub fn kernel_access(flags: u64) -> u64 {
     flags & (CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY)
 }
 
+/// The same, for calls that take no default.
+pub fn stated_access(flags: u64) -> u64 {
+    if kernel_access(flags) == 0 { CL_MEM_READ_WRITE } else { kernel_access(flags) }
+}
+
 /// A parameter's type with its qualifiers, as OpenCL C has them.
 pub fn declaration(parameter: &Parameter) -> String {
     let qualifier = match (parameter.access_qualifier, parameter.address_qualifier) {

@@ -24,7 +24,6 @@ pub enum Likeness {
 }
 
 /// A property for which two devices give different answers. Of a list, each side has what the other lacks.
-#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct PropertyDifference {
     pub name: &'static str,
     pub this: String,
@@ -130,12 +129,6 @@ fn apart(answer: &Answer, other: &Answer) -> String {
     }
 }
 
-impl fmt::Display for PropertyDifference {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {} against {}", self.name, self.this, self.other)
-    }
-}
-
 /// The positions of the devices that have `part` in their platform's name or, if none has, in their own.
 pub fn named(devices: &[&DeviceInfo], part: &str) -> Vec<usize> {
     // Nobody calls PoCL by its platform's name, but its version has the short one.
@@ -170,8 +163,8 @@ mod tests {
             info.device.0.push((CL_DEVICE_EXTENSIONS, Ok(extensions.into())));
         }
         assert_eq!(
-            this.differences(&other).iter().map(ToString::to_string).collect_vec(),
-            ["CL_DEVICE_SINGLE_FP_CONFIG: + CL_FP_DENORM against nothing more", "CL_DEVICE_NAME: a against b"]
+            this.differences(&other).iter().map(|found| [found.name, &found.this, &found.other]).collect_vec(),
+            [["CL_DEVICE_SINGLE_FP_CONFIG", "+ CL_FP_DENORM", "nothing more"], ["CL_DEVICE_NAME", "a", "b"]]
         );
     }
 

@@ -2,18 +2,10 @@
 
 use opencl_sys::*;
 use trace_format::model::{Image, Sampler};
+use trace_format::opencl::names;
 
 use super::element::{ElementType, Scalar};
 use super::sizes::Crossed;
-
-macro_rules! name_of {
-    ($value:expr; $($name:ident)*) => {
-        [$(($name, stringify!($name))),*]
-            .iter()
-            .find(|(code, _)| *code == $value)
-            .map_or_else(|| format!("{:#x}", $value), |(_, name)| name.to_string())
-    };
-}
 
 /// A pixel as it is stored: normalised channels are their integers, and packed ones are one integer.
 pub fn pixel_type(image: &Image) -> ElementType {
@@ -75,12 +67,7 @@ pub fn format_name(image: &Image) -> String {
 
 /// The channel order and the channel type.
 pub fn format_names(image: &Image) -> [String; 2] {
-    let order = name_of!(image.channel_order; CL_R CL_A CL_RG CL_RA CL_RGB CL_RGBA CL_BGRA CL_ARGB CL_ABGR CL_INTENSITY
-        CL_LUMINANCE CL_Rx CL_RGx CL_RGBx CL_DEPTH CL_sRGB CL_sRGBx CL_sRGBA CL_sBGRA);
-    let channel = name_of!(image.channel_type; CL_SNORM_INT8 CL_SNORM_INT16 CL_UNORM_INT8 CL_UNORM_INT16
-        CL_UNORM_SHORT_565 CL_UNORM_SHORT_555 CL_UNORM_INT_101010 CL_UNORM_INT_101010_2 CL_SIGNED_INT8 CL_SIGNED_INT16
-        CL_SIGNED_INT32 CL_UNSIGNED_INT8 CL_UNSIGNED_INT16 CL_UNSIGNED_INT32 CL_HALF_FLOAT CL_FLOAT);
-    [order, channel]
+    [names::CHANNEL_ORDERS.name(image.channel_order.into()), names::CHANNEL_TYPES.name(image.channel_type.into())]
 }
 
 pub fn type_name(image: &Image) -> &'static str {
@@ -101,10 +88,7 @@ pub fn describe(image: &Image) -> String {
 
 /// The addressing mode and the filter mode.
 pub fn sampler_modes(sampler: &Sampler) -> [String; 2] {
-    let addressing = name_of!(sampler.addressing_mode; CL_ADDRESS_NONE CL_ADDRESS_CLAMP_TO_EDGE CL_ADDRESS_CLAMP
-        CL_ADDRESS_REPEAT CL_ADDRESS_MIRRORED_REPEAT);
-    let filter = name_of!(sampler.filter_mode; CL_FILTER_NEAREST CL_FILTER_LINEAR);
-    [addressing, filter]
+    [sampler.addressing_mode, sampler.filter_mode].map(|mode| names::CONSTANTS.name(mode.into()))
 }
 
 pub fn describe_sampler(sampler: &Sampler) -> String {

@@ -8,7 +8,7 @@ use trace_format::opencl::ErrorCode;
 use trace_format::{Contents, Error, Recorded, State, Trace};
 
 use super::argument::{Argument, Window};
-use super::damaged;
+use super::{damaged, sizes};
 
 const UNKNOWN_KERNEL: &str = "(unknown)";
 
@@ -86,8 +86,16 @@ impl Launch {
         windows.filter(move |(_, window)| window.region == region)
     }
 
+    /// What a region is to the user.
+    pub fn holder(&self, region: usize) -> String {
+        match self.arguments_in(region).next() {
+            Some((argument, _)) => argument.to_string(),
+            None => format!("memory {}", self.dispatch().arena[region].allocation),
+        }
+    }
+
     pub fn work_items(&self) -> u64 {
-        self.dispatch().range.global.iter().flatten().fold(1, |items, &size| items.saturating_mul(size))
+        sizes::items(self.dispatch().range.global.as_deref().unwrap_or_default())
     }
 
     /// The bytes of each region, or why the trace lacks them and how to record them.

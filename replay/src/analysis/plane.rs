@@ -6,6 +6,7 @@ use trace_format::model::{Arg, Image};
 use super::argument::Argument;
 use super::element::{ElementType, Number};
 use super::launch::Launch;
+use super::sizes;
 
 /// The slices of a volume and the layers of an array lie one under another.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,8 +38,7 @@ impl Plane {
             }
             (Some(image), _) => image.row_size().div_ceil(element.size() as u64),
             (None, Some([width, rest @ ..])) if !rest.is_empty() => {
-                let rows = rest.iter().fold(1, |rows: u64, &size| rows.saturating_mul(size));
-                row_length(count, [*width, rows], &integers(launch))
+                row_length(count, [*width, sizes::items(rest)], &integers(launch))
             }
             (None, _) => return None,
         };

@@ -1,8 +1,13 @@
-//! Ranges and work-group sizes as people write them.
+//! Ranges and work-group sizes.
 
 use std::fmt;
 
 use itertools::Itertools;
+
+/// How many there are in a box of these sizes. A rejected launch may have more than can be counted.
+pub fn items(sizes: &[u64]) -> u64 {
+    sizes.iter().copied().fold(1, u64::saturating_mul)
+}
 
 /// Sizes as `64x64`.
 pub struct Crossed<'a>(pub &'a [u64]);

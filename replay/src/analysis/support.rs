@@ -8,7 +8,7 @@ use trace_format::opencl::{Properties, options};
 use super::device::DeviceInfo;
 use super::image;
 use super::launch::Launch;
-use super::sizes::Crossed;
+use super::sizes::{self, Crossed};
 
 /// The size of a `cl_name_version`, whose first field is the version.
 const NAMED_VERSION: usize = 68;
@@ -70,7 +70,7 @@ impl Features {
         if local_memory > self.local_memory {
             return Err(self.lacks_local_memory(local_memory));
         }
-        let group = dispatch.range.local.iter().flatten().fold(1u64, |items, &size| items.saturating_mul(size));
+        let group = sizes::items(dispatch.range.local.as_deref().unwrap_or_default());
         if group > self.largest_group {
             return Err(format!("its work-groups have {group} items, and the device allows {}", self.largest_group));
         }
@@ -89,7 +89,7 @@ impl Features {
             return Some(format!("the kernel requires work-groups of {}", Crossed(&required)));
         }
         let (local, largest) = (local?, self.info.device.sizes(CL_DEVICE_MAX_WORK_ITEM_SIZES));
-        let items = local.iter().fold(1u64, |items, &size| items.saturating_mul(size));
+        let items = sizes::items(local);
         if local.iter().zip(&largest).any(|(size, largest)| size > largest) {
             Some(format!("its work-groups are {}, and the device allows at most {}", Crossed(local), Crossed(&largest)))
         } else if let Some(most) = kernel.number(CL_KERNEL_WORK_GROUP_SIZE).filter(|&most| items > most) {
@@ -180,8 +180,6 @@ fn first_version(text: &str) -> Option<(u32, u32)> {
 
 #[cfg(test)]
 mod tests {
-    use trace_format::opencl::Properties;
-
     use super::*;
 
     fn device(extensions: &str) -> DeviceInfo {

@@ -1,12 +1,19 @@
 //! What the times of several runs come to.
 
 use itertools::Itertools;
-use serde::Serialize;
-
-use crate::worker::stopwatch::Lap;
+use serde::{Deserialize, Serialize};
 
 /// Series of the very same kernel part by this much, however steady each is.
 const JITTER_NS: u64 = 500;
+
+/// One run of a kernel, in nanoseconds.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Lap {
+    /// Its start and end as the driver's profiling gives them, unchecked.
+    pub profiled: Option<(u64, u64)>,
+    /// From just before the enqueue on an idle queue until that was idle again.
+    pub host: u64,
+}
 
 /// In nanoseconds. The quartiles enclose the middle half of the runs.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]

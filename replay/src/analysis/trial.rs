@@ -7,6 +7,8 @@ use regex::bytes::regex;
 use serde::{Deserialize, Serialize};
 use trace_format::model::{Id, Memory, Recipe, Region};
 
+use crate::text::without_byte_order_mark;
+
 /// The bytes on each side of an allocation. It is a multiple of every device's alignment.
 pub const GUARD: u64 = 64 << 10;
 
@@ -71,10 +73,10 @@ impl Rewrite {
         if self.is_empty() {
             return text;
         }
-        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
+        let text = without_byte_order_mark(text);
         let (pragma, text) = match self.without_contraction {
-            true => ("#pragma OPENCL FP_CONTRACT OFF\n", contracts_pattern.replace_all(text, b"FP_CONTRACT OFF")),
-            false => ("", Cow::from(text)),
+            true => ("#pragma OPENCL FP_CONTRACT OFF\n", contracts_pattern.replace_all(&text, b"FP_CONTRACT OFF")),
+            false => ("", Cow::from(&text)),
         };
         [format!("{pragma}{}\n#line 1 \"{}\"\n", self.prelude, Self::name(source)).as_bytes(), &text].concat()
     }

@@ -64,7 +64,10 @@ pub fn guard_zones(lab: &mut Lab) -> Result<Bounds> {
         let reach = strays.iter().map(reach).max().unwrap_or_default();
         let more = if reach as u64 >= GUARD { "at least " } else { "" };
         let side = if is_after { "past the end" } else { "before the start" };
-        writes.push(format!("it writes up to {more}{reach} bytes {side} of {}, into a guard zone", lab.holder(region)));
+        writes.push(format!(
+            "it writes up to {more}{reach} bytes {side} of {}, into a guard zone",
+            lab.launch.holder(region)
+        ));
     }
     if !writes.is_empty() {
         lab.diagnosis.ruled_out.retain(|remark| remark.check != GUARD_ZONES);

@@ -6,7 +6,6 @@ use std::ops::Range;
 use anyhow::{Result, bail};
 use indicatif::ProgressBar;
 use itertools::Itertools;
-use trace_format::model::DispatchId;
 use trace_format::{Hash, Trace};
 
 use super::diagnosis::Diagnosis;
@@ -139,7 +138,7 @@ impl<'a> Lab<'a> {
     }
 
     fn submit(&mut self, subject: &Subject, launch: &Launch, setup: Setup) {
-        let (id, variation): (DispatchId, _) = (launch.dispatch().id, self.variation(launch, setup).into());
+        let (id, variation) = (launch.dispatch().id, self.variation(launch, setup).into());
         self.pool.submit(&subject.device, id, true, Wanted { bytes: true, ..Wanted::VERDICT }, &variation);
     }
 
@@ -217,15 +216,6 @@ impl<'a> Lab<'a> {
             });
             typed.collect()
         })
-    }
-
-    /// What a region is to the user.
-    pub fn holder(&self, region: usize) -> String {
-        let argument = self.launch.arguments_in(region).next().map(|(argument, _)| argument);
-        argument.map_or_else(
-            || format!("memory {}", self.launch.dispatch().arena[region].allocation),
-            |one| one.to_string(),
-        )
     }
 
     /// Whether the dispatch, unchanged, differs, varies or dies anywhere.

@@ -39,10 +39,10 @@ pub fn run(lab: &mut Lab) -> Result<Vec<String>> {
         if !discount_silent_writes(lab, subject, &mut blank)? {
             let reason = "the result depends on bytes that never changed, and not every earlier dispatch could be \
                           run to see whether it wrote them; record with --fill nan";
-            lab.diagnosis.skip(format!("{CHECK} in {}", lab.holder(blank.region)), reason);
+            lab.diagnosis.skip(format!("{CHECK} in {}", lab.launch.holder(blank.region)), reason);
         } else if let Some(effect) = effect(lab, subject, &blank)? {
             let bytes: u64 = blank.overwrite.ranges.iter().map(|range| range.end - range.start).sum();
-            let holder = lab.holder(blank.region);
+            let holder = lab.launch.holder(blank.region);
             evidence.push(format!(
                 "nothing had written {bytes} bytes of {holder}, and the result depends on them: {effect}"
             ));
@@ -144,7 +144,7 @@ fn effect(lab: &mut Lab, subject: &Subject, blank: &Blank) -> Result<Option<Stri
         excuse = Some("the result varies whatever it holds".into());
     }
     if let Some(excuse) = excuse {
-        lab.diagnosis.skip(format!("{CHECK} in {}", lab.holder(blank.region)), excuse);
+        lab.diagnosis.skip(format!("{CHECK} in {}", lab.launch.holder(blank.region)), excuse);
     }
     Ok(None)
 }

@@ -7,7 +7,7 @@ use trace_format::model::{MemoryKind, NdRange, Sizes};
 
 use super::order::Turn;
 use super::{Name, Planner, Statement, Values};
-use crate::analysis::argument::{Argument, Window, kernel_access};
+use crate::analysis::argument::{Argument, Window, stated_access};
 use crate::analysis::compare::Reading;
 use crate::analysis::element::ElementType;
 use crate::analysis::launch::Launch;
@@ -71,7 +71,7 @@ impl Planner<'_> {
         self.once(id.erased(), |this| {
             let own = launch.arguments_in(region).filter(|(argument, _)| argument.memory.as_ref() == Some(memory));
             let name = this.name(own.filter_map(|(argument, _)| argument.name()).next().unwrap_or("memory"));
-            let flags = Some(kernel_access(memory.flags)).filter(|&flags| flags != 0).unwrap_or(CL_MEM_READ_WRITE);
+            let flags = stated_access(memory.flags);
             let (size, variable) = (memory.size, name.clone());
             this.say(match memory.kind {
                 MemoryKind::Buffer => {

@@ -2,6 +2,7 @@
 
 use opencl_sys::*;
 use trace_format::model::{Image, NdRange, Sampler, UsmKind};
+use trace_format::opencl::names;
 
 use crate::analysis::element::Scalar;
 
@@ -156,13 +157,12 @@ pub struct Values {
 
 /// The constant for an image's type, and the sizes that `cl_image_desc` has for it.
 pub fn image_shape(image: &Image) -> (String, Vec<(&'static str, u64)>) {
-    let (kind, sizes): (_, &[_]) = match image.image_type {
-        CL_MEM_OBJECT_IMAGE1D => ("IMAGE1D", &["width"]),
-        CL_MEM_OBJECT_IMAGE1D_BUFFER => ("IMAGE1D_BUFFER", &["width"]),
-        CL_MEM_OBJECT_IMAGE1D_ARRAY => ("IMAGE1D_ARRAY", &["width", "array_size"]),
-        CL_MEM_OBJECT_IMAGE2D => ("IMAGE2D", &["width", "height"]),
-        CL_MEM_OBJECT_IMAGE2D_ARRAY => ("IMAGE2D_ARRAY", &["width", "height", "array_size"]),
-        _ => ("IMAGE3D", &["width", "height", "depth"]),
+    let sizes: &[_] = match image.image_type {
+        CL_MEM_OBJECT_IMAGE1D | CL_MEM_OBJECT_IMAGE1D_BUFFER => &["width"],
+        CL_MEM_OBJECT_IMAGE1D_ARRAY => &["width", "array_size"],
+        CL_MEM_OBJECT_IMAGE2D => &["width", "height"],
+        CL_MEM_OBJECT_IMAGE2D_ARRAY => &["width", "height", "array_size"],
+        _ => &["width", "height", "depth"],
     };
-    (format!("CL_MEM_OBJECT_{kind}"), sizes.iter().copied().zip(image.extent).collect())
+    (names::CONSTANTS.name(image.image_type.into()), sizes.iter().copied().zip(image.extent).collect())
 }

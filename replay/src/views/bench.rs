@@ -6,11 +6,8 @@ use itertools::Itertools;
 use serde::Serialize;
 use trace_format::model::DispatchId;
 
-use super::replay::Outcome;
-use super::replay::evidence::{self, Depth};
-use super::replay::table::letter;
-use super::terminal::duration;
-use super::terminal::{Output, counted};
+use super::judgement::{self, Depth};
+use super::terminal::{Output, counted, duration, letter};
 use crate::analysis::sizes::Crossed;
 use crate::analysis::timing::Timing;
 use crate::analysis::variation::LocalSize;
@@ -35,7 +32,7 @@ struct Json<'a> {
     #[serde(flatten)]
     timing: Option<Timing>,
     #[serde(flatten)]
-    outcome: Outcome<'a>,
+    outcome: judgement::Json<'a>,
 }
 
 pub struct View {
@@ -78,7 +75,7 @@ fn json<'a>(contest: &'a Contest, entrant: &'a Entrant) -> Json<'a> {
         within_noise_of_best: contest.is_close(entrant),
         speedup: contest.speedup(entrant),
         timing: entrant.timing,
-        outcome: Outcome::of(&entrant.judgement),
+        outcome: judgement::Json::of(&entrant.judgement),
     }
 }
 
@@ -125,7 +122,7 @@ fn print(contest: &Contest, output: &mut Output<Stdout>) -> io::Result<()> {
     let wrong = ranked.iter().filter(|entrant| !entrant.is_right() || entrant.judgement.reason.is_some());
     let accounts = wrong.map(|entrant| {
         let log = entrant.judgement.log.iter().flat_map(|log| log.lines().take(LOG_LINES)).map(String::from);
-        let mut lines = evidence::lines(&entrant.judgement, Depth::Headlines).into_iter().chain(log);
+        let mut lines = judgement::lines(&entrant.judgement, Depth::Headlines).into_iter().chain(log);
         (title(entrant), lines.join("\n"))
     });
     for (account, alike) in &accounts.chunk_by(|(_, account)| account.clone()) {

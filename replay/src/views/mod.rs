@@ -10,6 +10,7 @@ pub mod dump;
 pub mod explain;
 pub mod export;
 pub mod installation;
+mod judgement;
 pub mod list;
 pub mod npy;
 pub mod perfetto;

@@ -34,6 +34,11 @@ pub fn counted(count: u64, one: &str, several: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { several })
 }
 
+/// What stands for a device in a table.
+pub fn letter(column: usize) -> String {
+    ('A'..='Z').nth(column).map_or_else(|| format!("#{}", column + 1), String::from)
+}
+
 pub fn duration(nanoseconds: u64) -> String {
     format!("{:.2?}", Duration::from_nanos(nanoseconds))
 }
@@ -63,9 +68,13 @@ pub fn progress(len: u64, doing: &'static str, streams: bool) -> ProgressBar {
     bar
 }
 
-/// The exit status is the answer, even if nobody reads the output to its end.
-pub fn unless_unread(printed: io::Result<()>) -> anyhow::Result<()> {
-    Ok(printed.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })?)
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe)
+}
+
+/// For a command whose exit status is an answer, which must stand though no one reads on.
+pub fn unless_unread(printed: Result<(), impl Into<anyhow::Error>>) -> anyhow::Result<()> {
+    printed.map_err(Into::into).or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) })
 }
 
 pub struct Output<W: Write> {

@@ -263,19 +263,12 @@ impl<'a> Arena<'a> {
                 Ok(())
             };
             let offset = block.extent.place(region.offset);
-            match &block.storage {
-                _ if region.len <= SMALL_REGION => look(small.next().expect("each small region was read").into())?,
-                Storage::Buffer(buffer) if self.in_place => {
-                    queue.map(buffer, offset, region.len, |bytes| look(bytes.into()))??
-                }
-                Storage::Shared(shared) if self.in_place && !shared.is_usm => {
-                    queue.map_svm(shared, offset, region.len, |bytes| look(bytes.into()))??
-                }
-                storage => {
-                    let mut batch = queue.batch();
-                    batch.read(storage, offset, region.len)?;
-                    look(batch.finish()?.swap_remove(0).into())?;
-                }
+            if region.len <= SMALL_REGION {
+                look(small.next().expect("each small region was read").into())?;
+            } else if self.in_place {
+                queue.with_mapped(&block.storage, offset, region.len, |bytes| look(bytes.into()))??;
+            } else {
+                look(queue.read(&block.storage, offset, region.len)?.into())?;
             }
         }
         Ok(measurement)

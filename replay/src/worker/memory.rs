@@ -12,7 +12,7 @@ use trace_format::model::{Dispatch, Hidden, HiddenState, Id, Image, Memory, Memo
 
 use super::cl::{Context, Mem, Storage};
 use super::failure::{Attempt, unsupported};
-use crate::analysis::argument::kernel_access;
+use crate::analysis::argument::{kernel_access, stated_access};
 use crate::analysis::layout::Extent;
 use crate::analysis::support::Features;
 use crate::analysis::{damaged, image};
@@ -164,7 +164,6 @@ impl Blocks {
 }
 
 fn allocate(context: &Rc<Context>, features: &Features, memory: &Memory, size: u64) -> Attempt<Storage> {
-    let access = kernel_access(memory.flags);
     Ok(match memory.kind {
         MemoryKind::Image(image) => Storage::Image(make_image(context, memory.flags, &image, None, 0)?, image),
         MemoryKind::Usm { kind, .. } if features.usm => Storage::Shared(context.usm(kind, with_gap(size, features))?),
@@ -176,11 +175,12 @@ fn allocate(context: &Rc<Context>, features: &Features, memory: &Memory, size: u
             let offered = |capability, flag| if features.svm & capability != 0 { memory.flags & flag } else { 0 };
             let grain = offered(CL_DEVICE_SVM_FINE_GRAIN_BUFFER, CL_MEM_SVM_FINE_GRAIN_BUFFER)
                 | offered(CL_DEVICE_SVM_ATOMICS, CL_MEM_SVM_ATOMICS);
-            let access = if access == 0 { CL_MEM_READ_WRITE } else { access };
-            Storage::Shared(context.svm(access | grain, with_gap(size, features))?)
+            Storage::Shared(context.svm(stated_access(memory.flags) | grain, with_gap(size, features))?)
         }
         MemoryKind::Usm { .. } => Storage::Buffer(context.buffer(CL_MEM_READ_WRITE, size)?),
-        MemoryKind::Buffer | MemoryKind::Svm { .. } => Storage::Buffer(context.buffer(access, size)?),
+        MemoryKind::Buffer | MemoryKind::Svm { .. } => {
+            Storage::Buffer(context.buffer(kernel_access(memory.flags), size)?)
+        }
         MemoryKind::Pipe { .. } => return Err(damaged("an arena holds a pipe").into()),
     })
 }
@@ -190,9 +190,8 @@ fn with_gap(size: u64, features: &Features) -> u64 {
 }
 
 pub fn make_image(context: &Context, flags: u64, image: &Image, parent: Option<&Mem>, row_pitch: u64) -> Attempt<Mem> {
-    let access = kernel_access(flags);
-    context.image(access, image, parent, row_pitch).map_err(|error| {
-        if context.has_format(if access == 0 { CL_MEM_READ_WRITE } else { access }, image) {
+    context.image(kernel_access(flags), image, parent, row_pitch).map_err(|error| {
+        if context.has_format(stated_access(flags), image) {
             return error.into();
         }
         unsupported(format!(

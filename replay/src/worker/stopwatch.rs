@@ -7,15 +7,7 @@ use serde::{Deserialize, Serialize};
 use trace_format::opencl::Properties;
 
 use super::cl::{Device, Event, Kernel};
-
-/// One run of a kernel, in nanoseconds.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Lap {
-    /// Its start and end as the driver's profiling gives them, unchecked.
-    pub profiled: Option<(u64, u64)>,
-    /// From just before the enqueue on an idle queue until that was idle again.
-    pub host: u64,
-}
+use crate::analysis::timing::Lap;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Timings {

@@ -121,9 +121,8 @@ impl Finding {
 
     /// Makes the dispatch the subject of the message.
     pub fn by(self, launch: &Launch) -> Self {
-        let (id, kernel) = (launch.dispatch().id, launch.kernel());
-        let message = format!("dispatch {id} ({kernel}) {}", self.message);
-        Self { message, dispatch: Some(id), kernel: Some(kernel.into()), ..self }
+        let message = format!("{} {}", launch.title(), self.message);
+        Self { message, dispatch: Some(launch.dispatch().id), kernel: Some(launch.kernel().into()), ..self }
     }
 
     pub fn of(self, argument: &Argument) -> Self {

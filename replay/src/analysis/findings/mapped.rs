@@ -11,10 +11,10 @@ pub fn check(launch: &Launch, findings: &mut Findings) {
         if !region.host_can_write || is_always_shared(&launch.allocations[position]) {
             continue;
         }
-        let argument = launch.arguments_in(position).next().map(|(argument, _)| argument);
-        let what = argument.map_or_else(|| format!("memory {}", region.allocation), ToString::to_string);
-        let finding = Finding::warning(Kind::UsedWhileMapped, format!("used {what} while it was mapped for writing"));
-        let (arg, memory) = (argument.map(|argument| argument.index), Some(region.allocation.raw()));
+        let message = format!("used {} while it was mapped for writing", launch.holder(position));
+        let finding = Finding::warning(Kind::UsedWhileMapped, message);
+        let arg = launch.arguments_in(position).next().map(|(argument, _)| argument.index);
+        let memory = Some(region.allocation.raw());
         findings.add(format!("{} {arg:?}", launch.kernel()), Finding { arg, memory, ..finding.by(launch) });
     }
 }

@@ -3,6 +3,8 @@
 use itertools::Itertools;
 use trace_format::model::Sizes;
 
+use crate::analysis::sizes::items;
+
 const MOST_SIZES: usize = 24;
 /// No device allows larger work-groups.
 const LARGEST_GROUP: u64 = 8192;
@@ -11,10 +13,9 @@ const USUAL_ITEMS: std::ops::RangeInclusive<u64> = 16..=1024;
 
 /// Sizes that divide `global` and are legal, from the smallest.
 pub fn sizes(global: &[u64], is_legal: impl Fn(&Sizes) -> bool) -> Vec<Sizes> {
-    let items = |sizes: &Sizes| sizes.iter().product::<u64>();
     let all = global.iter().map(|&extent| divisors(extent)).multi_cartesian_product().map(Sizes::from_vec);
     let mut sizes = all.filter(|sizes| items(sizes) <= LARGEST_GROUP && is_legal(sizes)).collect_vec();
-    sizes.sort_by_key(items);
+    sizes.sort_by_key(|sizes| items(sizes));
     // Neighbours along the first axis usually share cache lines, so wide groups go before tall ones.
     let preferences: [&dyn Fn(&Sizes) -> bool; 2] =
         [&|sizes| USUAL_ITEMS.contains(&items(sizes)), &|sizes| sizes.iter().all(|&size| size <= sizes[0])];
@@ -38,7 +39,7 @@ mod tests {
     use super::*;
 
     fn up_to(most: u64, global: &[u64]) -> Vec<String> {
-        let found = sizes(global, |sizes| sizes.iter().product::<u64>() <= most);
+        let found = sizes(global, |sizes| items(sizes) <= most);
         found.iter().map(|sizes| sizes.iter().join("x")).collect()
     }
 

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::analysis::sizes::Crossed;
+use crate::analysis::sizes::{self, Crossed};
 use crate::experiments::grid::{Grid, Triple, renumbering, unravel};
 use crate::experiments::group_size;
 use crate::experiments::lab::{Lab, Setup};
@@ -33,11 +33,11 @@ impl Sample {
     }
 
     pub fn total(&self) -> usize {
-        self.counts.iter().fold(1usize, |total, &count| total.saturating_mul(count as usize))
+        sizes::items(&self.counts) as usize
     }
 
     pub fn group_items(&self) -> usize {
-        self.local.iter().product::<u64>() as usize
+        sizes::items(&self.local) as usize
     }
 
     /// The nearest number of work-groups that can be run.

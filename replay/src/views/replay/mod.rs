@@ -1,8 +1,7 @@
 //! A replay's rows as JSON Lines or as text, and in the report files.
 
-pub(super) mod evidence;
 mod summary;
-pub(super) mod table;
+mod table;
 
 use std::io::{self, Stdout};
 
@@ -10,12 +9,10 @@ use anyhow::Result;
 use serde::Serialize;
 use trace_format::model::DispatchId;
 
-use self::evidence::Depth;
 use self::summary::Summary;
+use super::judgement::{self, Depth};
 use super::report::{Entry, Report};
 use super::terminal::{self, Output};
-use crate::analysis::compare::Difference;
-use crate::analysis::pointers::Relocation;
 use crate::analysis::verdict::{Class, Judgement, Tally};
 use crate::commands::replay::{Cell, Options, Replayer, Row};
 
@@ -25,39 +22,9 @@ struct Json<'a> {
     kernel: &'a str,
     device: &'a str,
     #[serde(flatten)]
-    outcome: Outcome<'a>,
+    outcome: judgement::Json<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     agrees_with: Option<Vec<&'a str>>,
-}
-
-/// The fields that a judgement gives a line of JSON.
-#[derive(Serialize)]
-pub(super) struct Outcome<'a> {
-    verdict: &'static str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    reason: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    log: Option<&'a str>,
-    #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    differences: &'a [Difference],
-    #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    relocations: &'a [Relocation],
-    #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    ran_first: &'a [DispatchId],
-}
-
-impl<'a> Outcome<'a> {
-    pub fn of(judgement: &'a Judgement) -> Self {
-        let Judgement { verdict, reason, log, differences, relocations, ran_first, .. } = judgement;
-        Self {
-            verdict: verdict.name(),
-            reason: reason.as_deref(),
-            log: log.as_deref(),
-            differences,
-            relocations,
-            ran_first,
-        }
-    }
 }
 
 /// JSON is written as rows come. Text waits for the end, so that it can lead with the answer.
@@ -100,7 +67,7 @@ impl View {
                     device,
                     verdict: verdict.name(),
                     class: verdict.class(),
-                    evidence: &evidence::lines(&cell.judgement, Depth::Full),
+                    evidence: &judgement::lines(&cell.judgement, Depth::Full),
                     differences: &cell.judgement.differences,
                     log: log.as_deref(),
                 };
@@ -108,10 +75,8 @@ impl View {
             }
         }
         if self.json {
-            return match self.write_json(&row) {
-                Err(error) if self.makes_files && error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-                written => Ok(written?),
-            };
+            let written = self.write_json(&row);
+            return if self.makes_files { terminal::unless_unread(written) } else { Ok(written?) };
         }
         self.summary.add(row);
         Ok(())
@@ -126,7 +91,7 @@ impl View {
                 dispatch: row.dispatch,
                 kernel: &row.kernel,
                 device: &cell.device.label,
-                outcome: Outcome::of(&cell.judgement),
+                outcome: judgement::Json::of(&cell.judgement),
                 agrees_with: camp.map(|camp| {
                     camp.iter().filter(|other| !is_this(other)).map(|other| &*other.device.label).collect()
                 }),

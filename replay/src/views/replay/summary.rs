@@ -6,10 +6,10 @@ use std::io::{self, Stdout};
 use itertools::Itertools;
 use trace_format::model::DispatchId;
 
-use super::evidence::{self, Depth};
 use super::table::Table;
 use crate::analysis::verdict::{Class, Judgement, Tally, Verdict};
 use crate::commands::replay::Row;
+use crate::views::judgement::{self, Depth};
 use crate::views::terminal::{Output, counted};
 
 /// Up to this many results are all shown. Of more, one stands for those of its kernel and verdict.
@@ -180,7 +180,7 @@ impl Summary {
             };
             output.line(format_args!("dispatch {dispatch} ({kernel}): {}{place}", judgement.verdict.name()))?;
             let is_full = is_alone || in_full.is_some_and(|chosen| std::ptr::eq(*chosen, *mention));
-            for line in evidence::lines(judgement, if is_full { Depth::Full } else { Depth::Headlines }) {
+            for line in judgement::lines(judgement, if is_full { Depth::Full } else { Depth::Headlines }) {
                 output.line(format_args!("  {line}"))?;
             }
             if let Some(log) = judgement.log.as_ref().filter(|log| !logs.contains(log)) {

@@ -10,7 +10,7 @@ use trace_format::model::DispatchId;
 
 use crate::analysis::verdict::{Class, Tally, Verdict};
 use crate::commands::replay::{Cell, Row};
-use crate::views::terminal::{Output, counted};
+use crate::views::terminal::{Output, counted, letter};
 
 /// With more dispatches than this, a line is a kernel's.
 const LINES: usize = 10;
@@ -62,10 +62,6 @@ impl Line {
 /// One dispatch needs no count.
 fn results(tally: &Tally, dispatches: u64) -> String {
     if dispatches == 1 { tally.0.keys().map(|verdict| verdict.name()).join("") } else { tally.to_string() }
-}
-
-pub fn letter(column: usize) -> String {
-    ('A'..='Z').nth(column).map_or_else(|| format!("#{}", column + 1), String::from)
 }
 
 impl Table {

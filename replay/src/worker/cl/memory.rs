@@ -14,7 +14,7 @@ handle!(Sampler, clReleaseSampler);
 pub struct Shared {
     pub(super) context: Rc<Context>,
     pub(super) pointer: *mut c_void,
-    pub is_usm: bool,
+    pub(super) is_usm: bool,
 }
 
 /// Device memory that can be written and read.

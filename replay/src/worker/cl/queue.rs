@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use opencl_sys::*;
 use trace_format::model::{NdRange, Sizes};
 
-use super::{Error, Kernel, Mem, Result, Shared, Storage, check};
+use super::{Error, Kernel, Result, Shared, Storage, check};
 
 handle!(Queue, clReleaseCommandQueue);
 handle!(Event, clReleaseEvent);
@@ -21,27 +21,33 @@ impl Queue {
         Batch { queue: self, written: Vec::new(), read: Vec::new(), bytes: 0, busy: false, last_read: None }
     }
 
-    /// Looks at a buffer's bytes where they lie, on a device that shares the host's memory.
-    pub fn map<T>(&self, buffer: &Mem, offset: u64, len: u64, look: impl FnOnce(&[u8]) -> T) -> Result<T> {
-        let (offset, len) = (offset as usize, len as usize);
-        let pointer =
-            create!(clEnqueueMapBuffer(self.0, buffer.0, CL_TRUE, CL_MAP_READ, offset, len, 0, null(), null_mut()))?;
-        // SAFETY: the blocking map gave `len` bytes, and no command is enqueued before they are unmapped.
-        let seen = look(unsafe { std::slice::from_raw_parts(pointer.cast(), len) });
-        call!(clEnqueueUnmapMemObject(self.0, buffer.0, pointer, 0, null(), null_mut()))?;
-        call!(clFinish(self.0))?;
+    /// Looks at bytes where they lie, on a device that shares the host's memory. Images and USM are read.
+    pub fn with_mapped<T>(&self, storage: &Storage, offset: u64, len: u64, look: impl FnOnce(&[u8]) -> T) -> Result<T> {
+        let (queue, start, size) = (self.0, offset as usize, len as usize);
+        let pointer = match storage {
+            Storage::Buffer(buffer) => {
+                create!(clEnqueueMapBuffer(queue, buffer.0, CL_TRUE, CL_MAP_READ, start, size, 0, null(), null_mut()))?
+            }
+            Storage::Shared(shared) if !shared.is_usm => {
+                call!(clEnqueueSVMMap(queue, CL_TRUE, CL_MAP_READ, shared.at(offset), size, 0, null(), null_mut()))?;
+                shared.at(offset)
+            }
+            Storage::Shared(_) | Storage::Image(..) => return Ok(look(&self.read(storage, offset, len)?)),
+        };
+        // SAFETY: the blocking map gave `size` bytes, and no command is enqueued before they are unmapped.
+        let seen = look(unsafe { std::slice::from_raw_parts(pointer.cast(), size) });
+        match storage {
+            Storage::Buffer(buffer) => call!(clEnqueueUnmapMemObject(queue, buffer.0, pointer, 0, null(), null_mut()))?,
+            _ => call!(clEnqueueSVMUnmap(queue, pointer, 0, null(), null_mut()))?,
+        }
+        call!(clFinish(queue))?;
         Ok(seen)
     }
 
-    /// The same, for SVM.
-    pub fn map_svm<T>(&self, shared: &Shared, offset: u64, len: u64, look: impl FnOnce(&[u8]) -> T) -> Result<T> {
-        let (pointer, len) = (shared.at(offset), len as usize);
-        call!(clEnqueueSVMMap(self.0, CL_TRUE, CL_MAP_READ, pointer, len, 0, null(), null_mut()))?;
-        // SAFETY: as above.
-        let seen = look(unsafe { std::slice::from_raw_parts(pointer.cast(), len) });
-        call!(clEnqueueSVMUnmap(self.0, pointer, 0, null(), null_mut()))?;
-        call!(clFinish(self.0))?;
-        Ok(seen)
+    pub fn read(&self, storage: &Storage, offset: u64, len: u64) -> Result<Vec<u8>> {
+        let mut batch = self.batch();
+        batch.read(storage, offset, len)?;
+        Ok(batch.finish()?.swap_remove(0))
     }
 }
 

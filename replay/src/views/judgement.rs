@@ -1,14 +1,46 @@
-//! What stands under a verdict.
+//! A judgement as fields of JSON, and as the lines that stand under its verdict.
 
 use itertools::Itertools;
+use serde::Serialize;
 use trace_format::model::DispatchId;
 
+use super::difference;
+use crate::analysis::compare::Difference;
 use crate::analysis::dispatch_set::DispatchSet;
 use crate::analysis::pointers::Relocation;
 use crate::analysis::verdict::Judgement;
-use crate::views::difference;
 
 const RANGES_SHOWN: usize = 8;
+
+/// The fields that a judgement gives a line of JSON.
+#[derive(Serialize)]
+pub struct Json<'a> {
+    verdict: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    log: Option<&'a str>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    differences: &'a [Difference],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    relocations: &'a [Relocation],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    ran_first: &'a [DispatchId],
+}
+
+impl<'a> Json<'a> {
+    pub fn of(judgement: &'a Judgement) -> Self {
+        let Judgement { verdict, reason, log, differences, relocations, ran_first, .. } = judgement;
+        Self {
+            verdict: verdict.name(),
+            reason: reason.as_deref(),
+            log: log.as_deref(),
+            differences,
+            relocations,
+            ran_first,
+        }
+    }
+}
 
 /// How much to say of each argument that differs.
 #[derive(Clone, Copy)]
