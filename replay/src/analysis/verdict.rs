@@ -5,6 +5,7 @@ use std::fmt;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 use trace_format::model::DispatchId;
 
 use super::compare::Difference;
@@ -12,7 +13,8 @@ use super::pointers::Relocation;
 use super::trial::Stray;
 
 /// In the order that a summary names them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Verdict {
     Differs,
     Varies,
@@ -39,21 +41,7 @@ pub enum Class {
 
 impl Verdict {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Differs => "differs",
-            Self::Varies => "varies",
-            Self::InputsDiffer => "inputs-differ",
-            Self::Unmatched => "unmatched",
-            Self::Crashed => "crashed",
-            Self::Timeout => "timeout",
-            Self::BuildFailed => "build-failed",
-            Self::LaunchFailed => "launch-failed",
-            Self::Unsupported => "unsupported",
-            Self::NoInputs => "no-inputs",
-            Self::NoReference => "no-reference",
-            Self::WithinTolerance => "within-tolerance",
-            Self::Identical => "identical",
-        }
+        self.into()
     }
 
     pub fn class(self) -> Class {

@@ -1,8 +1,10 @@
 //! What the experiments conclude.
 
 use serde::Serialize;
+use strum::IntoStaticStr;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Cause {
     OutOfBounds,
     DataRace,
@@ -19,7 +21,8 @@ pub enum Cause {
     Unexplained,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Certainty {
     /// Changing that one thing moved the result.
     Confirmed,
@@ -56,10 +59,7 @@ impl Certainty {
     }
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Confirmed => "confirmed",
-            Self::Likely => "likely",
-        }
+        self.into()
     }
 }
 
@@ -83,21 +83,7 @@ impl Diagnosis {
 
 impl Cause {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::OutOfBounds => "out-of-bounds",
-            Self::DataRace => "data-race",
-            Self::BarrierDivergence => "barrier-divergence",
-            Self::Uninitialized => "uninitialized",
-            Self::FpContraction => "fp-contraction",
-            Self::FastMath => "fast-math",
-            Self::MathPrecision => "math-precision",
-            Self::Denormals => "denormals",
-            Self::AtomicOrder => "atomic-order",
-            Self::WorkGroupSize => "work-group-size",
-            Self::Optimizer => "optimizer",
-            Self::Nondeterministic => "nondeterministic",
-            Self::Unexplained => "unexplained",
-        }
+        self.into()
     }
 
     pub fn fix(self) -> &'static str {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use strum::IntoStaticStr;
 use trace_format::model::DispatchId;
 
 use crate::analysis::argument::Argument;
@@ -19,7 +20,9 @@ pub enum Severity {
 }
 
 /// In the order of the report.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Kind {
     Damaged,
     UseAfterRelease,
@@ -43,32 +46,7 @@ pub enum Kind {
 
 impl Kind {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Damaged => "damaged",
-            Self::UseAfterRelease => "use-after-release",
-            Self::FailedLaunch => "failed-launch",
-            Self::FailedEvent => "failed-event",
-            Self::StrayWrite => "stray-write",
-            Self::ReadOnlyWrite => "read-only-write",
-            Self::FirstNan => "first-nan",
-            Self::AbruptEnd => "abrupt-end",
-            Self::CutOff => "cut-off",
-            Self::InheritedNan => "inherited-nan",
-            Self::FirstInfinity => "first-infinity",
-            Self::UsedWhileMapped => "used-while-mapped",
-            Self::OverlappingArguments => "overlapping-arguments",
-            Self::FailedBuild => "failed-build",
-            Self::FailedCall => "failed-call",
-            Self::DriverMessage => "driver-message",
-            Self::Leak => "leak",
-            Self::NotChecked => "not-checked",
-        }
-    }
-}
-
-impl Serialize for Kind {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name())
+        self.into()
     }
 }
 

@@ -5,11 +5,14 @@ use std::rc::Rc;
 
 use opencl_sys::{CL_DEVICE_NAME, CL_PLATFORM_NAME};
 use serde::{Serialize, Serializer};
+use strum::IntoStaticStr;
 use trace_format::model::{HandleKind, MemoryKind, Object, ObjectId};
 
 use crate::analysis::image;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, IntoStaticStr, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Kind {
     Platform,
     Device,
@@ -48,22 +51,7 @@ impl Kind {
     ];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Platform => "platform",
-            Self::Device => "device",
-            Self::Context => "context",
-            Self::Queue => "queue",
-            Self::Program => "program",
-            Self::Kernel => "kernel",
-            Self::Buffer => "buffer",
-            Self::Image => "image",
-            Self::Pipe => "pipe",
-            Self::Svm => "svm",
-            Self::Usm => "usm",
-            Self::Sampler => "sampler",
-            Self::Event => "event",
-            Self::Object => "object",
-        }
+        self.into()
     }
 
     pub(super) fn handle(self) -> Option<HandleKind> {
@@ -79,12 +67,6 @@ impl Kind {
             Self::Event => HandleKind::Event,
             Self::Svm | Self::Usm | Self::Object => return None,
         })
-    }
-}
-
-impl Serialize for Kind {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name())
     }
 }
 
