@@ -30,7 +30,7 @@ impl Code {
                 }
                 Recipe::BuiltIn(_) => {}
                 Recipe::Build(step) | Recipe::Compile(step) => {
-                    code.headers.extend(step.embedded.iter().chain(&step.includes.files).map(|file| file.text.hash));
+                    code.headers.extend(step.headers().map(|file| file.text.hash));
                     code.constants.extend_from_slice(&step.constants);
                     code.add_options(&step.options);
                 }

@@ -30,8 +30,7 @@ impl<'a> Sealed<'a> {
 
     /// Each header, and where its copy goes. The copies are numbered, so no recorded path is ever written to.
     pub fn headers(&self) -> impl Iterator<Item = (&'a Header, PathBuf)> {
-        let headers = self.compilation.embedded.iter().chain(&self.compilation.includes.files);
-        headers.enumerate().map(|(number, header)| (header, self.folder.join(format!("{number}.h"))))
+        self.compilation.headers().enumerate().map(|(number, header)| (header, self.folder.join(format!("{number}.h"))))
     }
 
     pub fn options(&self) -> Vec<u8> {

@@ -182,9 +182,9 @@ fn lossy(bytes: &[u8]) -> String {
 fn program(trace: &Trace, id: Id<Recipe>, with_sources: bool) -> Result<Program> {
     let steps = recipe::steps(trace, id)?;
     let plain = |step, detail| Step { step, detail, headers: Vec::new() };
-    let compiled = |step, Compilation { options, constants, embedded, includes, .. }: &Compilation| {
+    let compiled = |step, compilation @ Compilation { options, constants, .. }: &Compilation| {
         let constants = constants.iter().map(|(id, value)| format!(" (constant {id} = bytes {})", hex::encode(value)));
-        let headers = embedded.iter().chain(&includes.files).map(|header| lossy(&header.path)).collect();
+        let headers = compilation.headers().map(|header| lossy(&header.path)).collect();
         Step { step, detail: lossy(options) + &constants.collect::<String>(), headers }
     };
     let step = |(_, recipe): &recipe::Step| match &**recipe {

@@ -28,7 +28,7 @@ impl Program {
             match &*step {
                 Recipe::Source(text) => program.files.push((Rewrite::name(id), lossy(&trace.read(text)?))),
                 Recipe::Build(step) | Recipe::Compile(step) => {
-                    for header in step.embedded.iter().chain(&step.includes.files) {
+                    for header in step.headers() {
                         program.files.push((lossy(&header.path), lossy(&trace.read(&header.text)?)));
                     }
                 }

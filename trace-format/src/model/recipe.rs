@@ -29,9 +29,7 @@ impl Recipe {
         match self {
             Self::Source(text) | Self::Il(text) => vec![*text],
             Self::Binaries(binaries) => binaries.iter().map(|binary| binary.bytes).collect(),
-            Self::Build(step) | Self::Compile(step) => {
-                step.embedded.iter().chain(&step.includes.files).map(|header| header.text).collect()
-            }
+            Self::Build(step) | Self::Compile(step) => step.headers().map(|header| header.text).collect(),
             Self::BuiltIn(_) | Self::Link { .. } => Vec::new(),
         }
     }
@@ -54,6 +52,13 @@ pub struct Compilation {
     /// The headers given to `clCompileProgram`, by their include names.
     pub embedded: Vec<Header>,
     pub includes: Includes,
+}
+
+impl Compilation {
+    /// The embedded ones, and then the files.
+    pub fn headers(&self) -> impl Iterator<Item = &Header> {
+        self.embedded.iter().chain(&self.includes.files)
+    }
 }
 
 /// The files that the compiler could reach through `#include`, whether or not its conditions let it.
