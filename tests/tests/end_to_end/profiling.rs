@@ -40,6 +40,7 @@ fn calls_are_decoded(#[values(Pocl, Intel)] driver: Driver) {
         .prints("kind=CL_DEVICE_TYPE_ALL")
         .prints("flags=CL_MEM_READ_WRITE|CL_MEM_COPY_HOST_PTR, size=16384")
         .prints("(stir), index=0, size=8, value=buffer ")
+        .prints("(4096 bytes at 4096 of buffer ")
         .prints("value=<04030201>")
         .prints("global=[1024], local=NULL, n=0, waits=NULL, event=event 0) = CL_SUCCESS, dispatch 0")
         .prints("waits=[event 0]")

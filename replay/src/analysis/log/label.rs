@@ -3,10 +3,10 @@
 use std::fmt;
 use std::rc::Rc;
 
-use opencl_sys::{CL_DEVICE_NAME, CL_PLATFORM_NAME};
+use opencl_sys::{CL_DEVICE_NAME, CL_MEM_USE_HOST_PTR, CL_PLATFORM_NAME};
 use serde::{Serialize, Serializer};
 use strum::IntoStaticStr;
-use trace_format::model::{HandleKind, MemoryKind, Object, ObjectId};
+use trace_format::model::{HandleKind, Location, MemoryKind, Object, ObjectId};
 
 use crate::analysis::image;
 
@@ -100,9 +100,11 @@ impl Label {
             Object::Sampler(_) => (Kind::Sampler, None),
             Object::Memory(memory) => match &memory.kind {
                 MemoryKind::Buffer => {
+                    // What uses a host pointer may lie in SVM.
+                    let whole = if memory.flags & CL_MEM_USE_HOST_PTR == 0 { "buffer" } else { "memory" };
                     let place =
-                        memory.within.map(|at| format!("{} bytes at {} of {}", memory.size, at.offset, at.allocation));
-                    (Kind::Buffer, place)
+                        |at: Location| format!("{} bytes at {} of {whole} {}", memory.size, at.offset, at.allocation);
+                    (Kind::Buffer, memory.within.map(place))
                 }
                 MemoryKind::Image(shape) => (Kind::Image, Some(image::describe(shape))),
                 MemoryKind::Pipe { .. } => (Kind::Pipe, None),
