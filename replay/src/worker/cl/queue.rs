@@ -216,7 +216,8 @@ fn whole(image: &trace_format::model::Image, len: usize) -> Result<[usize; 3]> {
 }
 
 impl Event {
-    /// When a complete command started and ended, with any kernels that it enqueued, by the device's clock.
+    /// When a complete command started and ended, by the device's clock. Unlike the recorder's times, these take in
+    /// the kernels that it enqueued, or a variant that left its work to those would be the fastest.
     pub fn profile(&self) -> Option<(u64, u64)> {
         let time = |name| {
             let mut time = 0u64;
