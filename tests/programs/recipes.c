@@ -94,13 +94,14 @@ static void linked(void) { link_parts(0); }
 
 static void linked_with_library(void) { link_parts(1); }
 
-static void save_binary(void) {
-    cl_program program = build(from_source(STIR_BY("FACTOR")), "-D FACTOR=40503");
+static void save(cl_program program) {
     size_t size = INFO(size_t, clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES);
     unsigned char *binary = malloc(size);
     MUST(clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL) || clReleaseProgram(program));
     write_file("cached.bin", binary, size);
 }
+
+static void save_binary(void) { save(build(from_source(STIR_BY("FACTOR")), "-D FACTOR=40503")); }
 
 static void load_binary(void) {
     size_t size;
@@ -110,6 +111,14 @@ static void load_binary(void) {
 
 static void binary_from_source(void) {
     save_binary();
+    load_binary();
+}
+
+/* Building the binary of an object links it. */
+static void binary_from_object(void) {
+    cl_program object = from_source(STIR_BY("FACTOR"));
+    MUST(clCompileProgram(object, 0, NULL, "-D FACTOR=40503", 0, NULL, NULL, NULL, NULL));
+    save(object);
     load_binary();
 }
 
@@ -138,4 +147,4 @@ static void built_in(void) {
 
 MAIN(CASE(several_strings), CASE(nested_includes), CASE(absolute_include), CASE(macro_named_include), CASE(header_changes),
      CASE(rebuilt), CASE(linked), CASE(linked_with_library), CASE(save_binary), CASE(load_binary),
-     CASE(binary_from_source), CASE(spirv), CASE(built_in))
+     CASE(binary_from_source), CASE(binary_from_object), CASE(spirv), CASE(built_in))

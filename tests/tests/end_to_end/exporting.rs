@@ -94,6 +94,7 @@ fn record_kernel(case: &str, kernel: &str) -> Recording {
 #[case::header_changes(Pocl, "recipes header_changes")]
 #[case::library(Intel, "recipes linked_with_library")]
 #[case::binary_from_source(Pocl, "recipes binary_from_source")]
+#[case::binary_from_object(Intel, "recipes binary_from_object")]
 #[case::device_enqueue(Intel, "launches device_enqueue")]
 fn programs_reproduce_the_recording(#[case] driver: Driver, #[case] case: &str) {
     reproduces(&Recording::with(driver, case, &[("MEMORY", "svm-coarse")]), &LANGUAGES);

@@ -31,6 +31,11 @@ fn recipes_replay_on_the_smaller_drivers(
 }
 
 #[test]
+fn an_object_that_was_built_from_its_binary_is_linked_elsewhere() {
+    Recording::of(Intel, "recipes binary_from_object").is_faithful().is_identical_on(Pocl);
+}
+
+#[test]
 fn a_header_on_the_replaying_machine_does_not_replace_the_recorded_one() {
     let recording = Recording::of(Pocl, "recipes header_changes");
     recording.sandbox.write("factor.h", "#define FACTOR 9\n");

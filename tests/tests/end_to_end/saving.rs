@@ -101,9 +101,11 @@ fn it_holds_the_edit_and_the_headers_beside_it() {
     copy.replay_on(Intel, "").has("verdict", &["identical"]);
 }
 
-#[test]
-fn an_edit_outdates_a_cached_binary() {
-    let recording = Recording::of(Pocl, "recipes binary_from_source");
+#[rstest]
+#[case(Pocl, "recipes binary_from_source")]
+#[case(Intel, "recipes binary_from_object")]
+fn an_edit_outdates_a_cached_binary(#[case] driver: Driver, #[case] case: &str) {
+    let recording = Recording::of(driver, case);
     recording.sandbox.write("edit.cl", "kernel void stir(global uint *data, uint key) { data[0] = key; }");
     let copy = saved(&recording, "--kernel last --source edit.cl");
     assert_eq!(copy.app.column("verdict"), ["differs"]);
