@@ -2,7 +2,7 @@
 
 use super::criteria::Tolerance;
 use super::difference::{Bucket, Classes, Difference, Extreme, Sample};
-use super::gaps::{self, BEYOND_TOLERANCE, BLOCK, DIFFERS, FLUSHED, Gaps, NOT_FINITE, ROUNDING, Rule, SIGN_OF_ZERO};
+use super::gaps::{self, BEYOND_TOLERANCE, BLOCK, DIFFERS, Gaps, NOT_FINITE, Rule};
 use super::reading::Reading;
 use super::spread::{Shape, Spread};
 use crate::analysis::element::{ElementType, Scalar};
@@ -135,10 +135,8 @@ impl Sum {
             *cut_short =
                 if expected[whole * size..] == actual[whole * size..] { 0 } else { DIFFERS | BEYOND_TOLERANCE };
         }
-        let seen = flags.iter().fold(0, |seen, flags| seen | flags);
-        let count = |flag| if seen & flag == 0 { 0 } else { gaps::count(flags, flag) };
         let [differing, beyond_tolerance, rounding, flushed, not_finite, sign_of_zero] =
-            [DIFFERS, BEYOND_TOLERANCE, ROUNDING, FLUSHED, NOT_FINITE, SIGN_OF_ZERO].map(count);
+            gaps::tally(flags, &mut self.spread.seen);
         if differing == 0 {
             return;
         }
@@ -161,10 +159,11 @@ impl Sum {
         let flags = &*flags;
         let flagged = |flag: u8| (0..flags.len()).filter(move |&place| flags[place] & flag != 0).map(pair);
         self.first.extend(flagged(DIFFERS).take(SAMPLES - self.first.len()));
-        for (first, flag) in
-            [(&mut self.first_beyond_tolerance, BEYOND_TOLERANCE), (&mut self.first_not_finite, NOT_FINITE)]
-        {
-            if first.is_none() && seen & flag != 0 {
+        for (first, flag, count) in [
+            (&mut self.first_beyond_tolerance, BEYOND_TOLERANCE, beyond_tolerance),
+            (&mut self.first_not_finite, NOT_FINITE, not_finite),
+        ] {
+            if first.is_none() && count > 0 {
                 *first = flagged(flag).next();
             }
         }

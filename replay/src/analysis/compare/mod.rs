@@ -13,6 +13,7 @@ mod side;
 mod spread;
 #[cfg(test)]
 mod tests;
+mod value;
 
 pub use self::comparison::Comparison;
 pub use self::criteria::{Cast, Criteria, Tolerance, parse_type};

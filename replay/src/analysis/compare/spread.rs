@@ -4,7 +4,7 @@ use num_integer::Integer;
 use trace_format::model::{Image, NdRange};
 
 use super::difference::{Bounds, Difference};
-use super::gaps::{BLOCK, DIFFERS, count};
+use super::gaps::BLOCK;
 use crate::analysis::element::ElementType;
 use crate::analysis::image;
 
@@ -27,7 +27,7 @@ pub(super) struct Spread {
     /// The greatest common divisor of the distances between elements that differ.
     stride: u64,
     /// The flags that have been seen at each place in a block.
-    seen: [u8; BLOCK],
+    pub seen: [u8; BLOCK],
     min: [u64; 3],
     max: [u64; 3],
 }
@@ -53,9 +53,9 @@ impl Spread {
 
     /// Takes in the flags of a block that starts at the element `start`, of which `differing` are set.
     pub fn add(&mut self, start: u64, flags: &[u8], differing: u64) {
-        self.seen.iter_mut().zip(flags).for_each(|(seen, flags)| *seen |= flags);
+        let differs = |flags: &u8| *flags != 0;
         if self.stride != 1 && !self.keeps_stride(start, flags, differing) {
-            for (index, _) in (start..).zip(flags.chunks(self.lanes)).filter(|(_, lanes)| count(lanes, DIFFERS) > 0) {
+            for (index, _) in (start..).zip(flags.chunks(self.lanes)).filter(|(_, lanes)| lanes.iter().any(differs)) {
                 self.stride = self.stride.gcd(&(index - *self.first.get_or_insert(index)));
             }
         }
@@ -63,7 +63,6 @@ impl Spread {
         while !rest.is_empty() {
             let in_row = (width - row_start % width).min(BLOCK as u64);
             let (row, later) = rest.split_at((in_row as usize * self.lanes).min(rest.len()));
-            let differs = |flags: &u8| *flags != 0;
             for place in row.iter().position(differs).into_iter().chain(row.iter().rposition(differs)) {
                 self.last = row_start + (place / self.lanes) as u64;
                 let (x, row) = (self.last % width, self.last / width);

@@ -62,8 +62,8 @@ proptest! {
         element in elements(),
         tolerance in tolerances(),
         values in vec((0..6u8, any::<u64>(), 0..12u8, any::<u64>()), 1..40),
-        (count, period, cut) in (1..2500usize, select(vec![1, 1, 2, 6, 16, 800]), 0..8usize),
-        piece in 1..1000usize,
+        (count, period, cut) in (1..4000usize, select(vec![1, 1, 2, 6, 16, 1600]), 0..8usize),
+        piece in prop_oneof![1..4usize, 1..2000usize],
     ) {
         let size = element.scalar.size();
         let (mut expected, mut actual) = (Vec::new(), Vec::new());
