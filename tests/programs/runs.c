@@ -17,6 +17,10 @@ static const char *SOURCE =
     "typedef struct tagged { char tag; int n; short last; } item;"
     "kernel void tally(global item *a, item by) { a[I].n += by.n + (I == 200) * SKEW; }"
     "kernel void again(global int *a) { a[I] = SKEW ? 0x55555555 : 0xaaaaaaaa; }"
+    "kernel void again_in_part(global int *a) { a[I] = SKEW ? 0x01010155 : 0x010101aa; }"
+    "kernel void tell(global int *a, global int *count, int n, int value) { if (I < n) a[I] = value; count[I]++; }"
+    "kernel void inset(global int *a, global int *count) { a[2048 + I] = 0x01020304 << SKEW; count[I]++; }"
+    "kernel void relay(global const int *in, global int *a, global int *count) { a[I] = in[I]; count[I]++; }"
     "kernel void follow(global ulong *link) { ((global int *)link[0])[I] += 1 + SKEW; }";
 
 static int is_b(void) { return getenv("B") != NULL; }
@@ -123,6 +127,65 @@ void struct_padding(void) {
 
 void rewrites(void) { run("again", blank(), NULL); }
 
+void rewrites_in_part(void) { run("again_in_part", blank(), NULL); }
+
+static void tell(cl_mem out, int count, int value) {
+    cl_kernel kernel = named("tell");
+    SET(kernel, 0, out);
+    SET(kernel, 1, filled(0));
+    SET(kernel, 2, count);
+    SET(kernel, 3, value);
+    launch(kernel, ITEMS);
+    MUST(clFinish(queue));
+    MUST(clReleaseMemObject(out));
+}
+
+/* Where new memory is filled with aa in A and 55 in B, that stands for what these values left in it. */
+static int leftover(void) { return is_b() ? 0x55555555 : 0xaaaaaaaa; }
+
+/* Each round but the first stores what its new buffer holds, and changes another buffer. */
+void rounds(void) {
+    tell(filled(0), ITEMS, leftover());
+    for (int round = 0; round < 6; round++) tell(blank(), ITEMS, leftover());
+}
+
+/* The runs agree until B stores nothing, where A stores what its new buffer holds. */
+void lapse(void) {
+    tell(filled(0), ITEMS, 0xaaaaaaaa);
+    tell(blank(), is_b() ? 0 : ITEMS, 0xaaaaaaaa);
+}
+
+/* The second round stores less than the first, and the rest of its buffer is garbage. */
+void shrinks(void) {
+    tell(blank(), ITEMS, 7);
+    tell(blank(), ITEMS / 2, 7);
+}
+
+/* A kernel that runs once stores what its new buffer holds from another's results. */
+void relayed(void) {
+    cl_mem data = filled(0);
+    run("again", data, NULL);
+    cl_kernel kernel = named("relay");
+    SET(kernel, 0, data);
+    SET(kernel, 1, blank());
+    SET(kernel, 2, filled(0));
+    launch(kernel, ITEMS);
+    MUST(clFinish(queue));
+}
+
+/* The driver's own allocator hands the memory out again, and keeps its own notes at the start. */
+void recycled(void) {
+    cl_kernel kernel = named("inset");
+    SET(kernel, 1, filled(0));
+    for (int round = 0; round < 12; round++) {
+        cl_mem out = blank();
+        SET(kernel, 0, out);
+        launch(kernel, ITEMS);
+        MUST(clFinish(queue));
+        MUST(clReleaseMemObject(out));
+    }
+}
+
 static sem_t turns[2];
 
 static void *take_turns(void *which) {
@@ -160,6 +223,22 @@ static void follow_link(cl_svm_mem_flags flags) {
 
 void stored_pointer(void) { follow_link(CL_MEM_READ_WRITE); }
 
+/* Pointers at odd offsets, one of them across the end of a chunk. With SKEW, the byte after that one differs. */
+void packed_pointers(void) {
+    enum { SIZE = 3 << 16, SEAM = 2 << 16 };
+    static char bytes[SIZE];
+    if (is_b()) clSVMAlloc(context, CL_MEM_READ_WRITE, 1 << 20, 0);
+    char *data = clSVMAlloc(context, CL_MEM_READ_WRITE, SIZE, 0);
+    size_t places[] = {2001, (1 << 16) - 1, SEAM - 3, SIZE - sizeof data};
+    for (size_t i = 0; i < LENGTH(places); i++) memcpy(bytes + places[i], &data, sizeof data);
+    bytes[SEAM + 5] = !!getenv("SKEW");
+    MUST(clEnqueueSVMMemcpy(queue, CL_TRUE, data, bytes, SIZE, 0, NULL, NULL));
+    cl_kernel kernel = named("warm");
+    MUST(clSetKernelArgSVMPointer(kernel, 0, data));
+    launch(kernel, ITEMS);
+    MUST(clFinish(queue));
+}
+
 void fine_grained(void) { follow_link(CL_MEM_READ_WRITE | CL_MEM_SVM_FINE_GRAIN_BUFFER); }
 
 /* The runs differ in a program-scope variable, which the second kernel brings to light. */
@@ -178,4 +257,5 @@ void variable(void) {
 
 MAIN(CASE(drift), CASE(ignored_input), CASE(extras), CASE(other_path), CASE(garbage), CASE(reads_garbage),
      CASE(written_in_one), CASE(padding), CASE(threads), CASE(stored_pointer), CASE(fine_grained), CASE(variable),
-     CASE(struct_padding), CASE(rewrites))
+     CASE(struct_padding), CASE(rewrites), CASE(rewrites_in_part), CASE(rounds), CASE(lapse), CASE(shrinks),
+     CASE(relayed), CASE(recycled), CASE(packed_pointers))

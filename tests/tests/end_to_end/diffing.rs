@@ -8,6 +8,7 @@ use serde_json::json;
 type Variables<'a> = &'a [(&'a str, &'a str)];
 
 const SAME: &str = "identical";
+const UNSURE: &str = "no-reference";
 const SKEW: (&str, &str) = ("SKEW", "1");
 const HASHES: (&str, &str) = ("CLINTERCEPT_CONTENTS", "hashes");
 /// `--fill` is no write, so two patterns are garbage that is sure to differ.
@@ -162,6 +163,37 @@ fn the_padding_of_a_struct_is_no_difference() {
 fn results_that_new_memory_already_held_do_not_pass_for_garbage() {
     let [a, b] = GARBAGE;
     Runs::of("rewrites", &[a], &[b, SKEW]).give(&["no-reference"], 3).prints("--fill zero");
+}
+
+#[rstest]
+#[case::every_round("rounds", &["inputs-differ", UNSURE, UNSURE, UNSURE, UNSURE, UNSURE, UNSURE], 1)]
+#[case::in_one_run("lapse", &[SAME, UNSURE], 3)]
+#[case::of_another_kernel("relayed", &["differs", UNSURE], 1)]
+#[case::in_part_of_a_value("rewrites_in_part", &[UNSURE], 3)]
+#[case::but_garbage_does("shrinks", &[SAME, SAME], 0)]
+fn leftovers_of_results_do_not_pass_for_garbage(#[case] case: &str, #[case] verdicts: &[&str], #[case] status: i32) {
+    let [a, b] = GARBAGE;
+    Runs::of(case, &[a], &[b, SKEW]).give(verdicts, status);
+}
+
+#[test]
+fn leftovers_are_known_by_their_hashes_and_in_a_row_alone() {
+    let [a, b] = GARBAGE;
+    Runs::of("rounds 1024", &[HASHES, a], &[HASHES, b]).diff("--kernel 6").exits(3).prints("what dispatch 5");
+    Runs::of("rounds", &[a], &[b]).diff("--kernel 6").exits(3).prints("what dispatch 5").prints("--fill zero");
+}
+
+#[rstest]
+fn no_round_on_recycled_memory_hides_a_difference(#[values(Pocl, Intel, Rusticl)] driver: Driver) {
+    let ran = Runs::on([driver; 2], "recycled", &[], &[SKEW]).diff("--json").exits(1);
+    assert!(!ran.column("verdict").contains(&SAME.into()), "{ran}");
+}
+
+#[test]
+fn packed_pointers_are_found_across_chunks() {
+    Runs::of("packed_pointers", &[], &[]).give(&[SAME], 0);
+    let row = &Runs::of("packed_pointers", &[], &[SKEW]).give(&["inputs-differ"], 1).rows()[0];
+    assert_eq!((&row["differences"][0]["differing"], &row["inputs"][0]["byte"]), (&json!(1), &json!((2 << 16) + 5)));
 }
 
 #[test]

@@ -41,11 +41,35 @@ impl<'a> Addresses<'a> {
         }
     }
 
-    /// Whether a byte is part of such a pointer, aligned or packed.
-    pub fn explain(&self, bytes: [&[u8]; 2], position: usize) -> bool {
-        (position.saturating_sub(WORD - 1)..=position).any(|start| {
-            let [a, b] = bytes.map(|bytes| bytes[start..].first_chunk().map(|&word| u64::from_le_bytes(word)));
+    /// Where in the first run's bytes a pointer may start, aligned or packed. Most data has no such place.
+    pub fn candidates(&self, bytes: &[u8]) -> Vec<usize> {
+        let shifted = |shift: usize| {
+            self.runs[0].candidates(bytes.get(shift..).unwrap_or_default()).map(move |(at, _)| shift + at as usize)
+        };
+        (0..WORD).flat_map(shifted).collect()
+    }
+
+    /// Those of the candidates that lead to one place in both runs.
+    pub fn pointers(&self, mut candidates: Vec<usize>, bytes: [&[u8]; 2]) -> Pointers {
+        candidates.retain(|&start| {
+            let [a, b] = bytes.map(|bytes| Some(u64::from_le_bytes(*bytes.get(start..)?.first_chunk()?)));
             a.zip(b).is_some_and(|words| self.lead_to_one_place(words.into()))
-        })
+        });
+        candidates.sort_unstable();
+        Pointers(candidates)
+    }
+}
+
+/// Where pointers that agree start in some bytes, in order.
+#[derive(Default)]
+pub struct Pointers(Vec<usize>);
+
+impl Pointers {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn cover(&self, position: usize) -> bool {
+        self.0.get(self.0.partition_point(|&start| start + WORD <= position)).is_some_and(|&start| start <= position)
     }
 }

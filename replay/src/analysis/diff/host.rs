@@ -72,7 +72,9 @@ fn unlike(
     let [x, y] = arguments;
     let texts = match (&x.arg, &y.arg) {
         (Arg::Value(a), Arg::Value(b)) => {
-            let agrees = |at: usize| a[at] == b[at] || addresses.is_some_and(|addresses| addresses.explain([a, b], at));
+            let addresses = addresses.filter(|_| a != b);
+            let pointers = addresses.map(|known| known.pointers(known.candidates(a), [a, b])).unwrap_or_default();
+            let agrees = |at: usize| a[at] == b[at] || pointers.cover(at);
             let is_padding = |at: usize| type_of(x.index).is_padding(at as u64);
             if a.len() == b.len() && (0..a.len()).filter(|&at| !agrees(at)).all(is_padding) {
                 return Ok(None);

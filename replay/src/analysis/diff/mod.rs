@@ -3,6 +3,7 @@
 mod addresses;
 mod areas;
 mod host;
+mod leftovers;
 mod scan;
 
 use std::ops::Range;
@@ -24,7 +25,7 @@ use super::compare::{self, Comparison, Difference, Side, Tolerance};
 use super::element::ElementType;
 use super::launch::Launch;
 use super::pointers::AddressMap;
-use super::provenance::{Coverage, Moment, Origin, Origins, Provenance, may_have_changed};
+use super::provenance::{Moment, Origin, Origins, Provenance, may_have_changed};
 use super::verdict::Verdict;
 
 pub const RUN_NAMES: [&str; 2] = ["A", "B"];
@@ -102,7 +103,7 @@ pub struct Judge<'a> {
 
 impl<'a> Judge<'a> {
     pub fn new(runs: [&'a Run<'a>; 2], tolerance: Tolerance, same_devices: bool) -> Self {
-        let scanner = Scanner::new(runs.map(|run| run.trace), runs.map(|run| Coverage::new(&run.provenance)));
+        let scanner = Scanner::new(runs);
         let origins = runs.map(|run| Origins::new(&run.provenance));
         Self { runs, tolerance, same_devices, scanner, origins, code_changes: FxHashMap::default() }
     }
@@ -163,10 +164,10 @@ impl<'a> Judge<'a> {
         let needs_values = depth >= Depth::Values || !self.tolerance.is_exact();
         let reach = if needs_values { Reach::Whole } else { Reach::FirstRealDifference };
         let (mut differences, mut real, mut hashed, mut unsure) = (Vec::new(), false, false, false);
-        let mut stale = false;
+        let mut stale = None;
         for area in unequal {
             let scan = self.scanner.scan(pair, area, Phase::Post, reach)?;
-            stale |= scan.unwritten.is_some() && self.may_be_rewritten(pair, area);
+            stale = stale.or(scan.stale);
             (real, hashed, unsure) =
                 (real || scan.real.is_some(), hashed || scan.hashed, unsure || scan.unsure.is_some());
             if needs_values && scan.real.is_some() {
@@ -203,25 +204,12 @@ impl<'a> Judge<'a> {
                 in_full()
             );
             Finding::because(Verdict::NoReference, reason)
-        } else if stale {
-            let reason = "its new memory differs, and it changed nothing in either run: it may have stored what reused \
-                          memory already held; record both again with `--fill zero`";
-            Finding::because(Verdict::NoReference, reason)
+        } else if let Some(stale) = stale {
+            Finding::because(Verdict::NoReference, stale.to_string())
         } else {
             Finding::new(by_values, None)
         };
         Ok(Finding { differences, ..finding })
-    }
-
-    /// A new buffer often gets the memory of the last one, with the very results that a repeated kernel is about
-    /// to store. Those stores cannot be seen, and the results would pass for garbage.
-    fn may_be_rewritten(&self, pair: &Pair, area: &Area) -> bool {
-        (0..2).all(|run| {
-            let (dispatch, recorded) = (pair.launches[run].dispatch(), &pair.launches[run].recorded);
-            let allocation = dispatch.arena[area.regions[run]].allocation;
-            self.runs[run].provenance.is_untouched(allocation, Moment::before(dispatch.id))
-                && !(0..dispatch.arena.len()).any(|region| may_have_changed(recorded, region))
-        })
     }
 
     fn values(&self, pair: &Pair, area: &Area, scan: &Scan) -> Result<Vec<Difference>> {

@@ -3,15 +3,18 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use trace_format::model::{Id, Location, Memory, Phase};
 use trace_format::{Contents, Result, Trace};
 
-use super::addresses::{Addresses, WORD};
+use super::Run;
+use super::addresses::{Addresses, Pointers, WORD};
 use super::areas::Area;
+use super::leftovers::{Leftovers, Loose, Stale};
 use crate::analysis::element::{ElementType, Scalar};
 use crate::analysis::launch::Launch;
-use crate::analysis::provenance::{Coverage, Moment, Written};
+use crate::analysis::provenance::{Coverage, Moment, Written, overlap};
 
 /// The two dispatches of a pair, which both have a pre and a post. Arrays are by run.
 pub struct Pair<'a> {
@@ -56,19 +59,21 @@ impl Pair<'_> {
         self.types.iter().any(|element| element.has_padding())
     }
 
-    /// Whether some bytes that differ may not count.
-    fn can_ignore(&self, written: Option<&[Written]>) -> bool {
-        written.is_some() || self.addresses.is_some() || self.has_padding()
+    /// The type of each argument that has a byte of an area, and where in the argument that is.
+    fn holders(&self, area: &Area, at: u64) -> impl Iterator<Item = (ElementType, u64)> {
+        let at = area.starts[0] + at;
+        let holders = self.launches[0]
+            .arguments_in(area.regions[0])
+            .filter(move |(_, window)| (window.span.offset..window.span.end()).contains(&at));
+        holders.map(move |(argument, window)| (self.types[argument.index], at - window.span.offset))
     }
 
     /// Whether a byte of an area is padding for every argument that has it.
     fn is_padding(&self, area: &Area, at: u64) -> bool {
-        let at = area.starts[0] + at;
-        let holders = self.launches[0]
-            .arguments_in(area.regions[0])
-            .filter(|(_, window)| (window.span.offset..window.span.end()).contains(&at));
-        let paddings = holders.map(|(argument, window)| self.types[argument.index].is_padding(at - window.span.offset));
-        paddings.reduce(|a, b| a && b).unwrap_or(false)
+        self.holders(area, at)
+            .map(|(element, offset)| element.is_padding(offset))
+            .reduce(|a, b| a && b)
+            .unwrap_or(false)
     }
 }
 
@@ -80,6 +85,8 @@ pub struct Scan {
     pub real: Option<Range<u64>>,
     pub unsure: Option<Range<u64>>,
     pub unwritten: Option<Range<u64>>,
+    /// Of a post: some of the unwritten differences may be results.
+    pub stale: Option<Stale>,
     /// Some real difference is known by its hashes alone.
     pub hashed: bool,
     /// What a comparison of values must leave out, from the start of the first run's region.
@@ -117,14 +124,20 @@ pub enum Reach {
 pub struct Scanner<'a> {
     traces: [&'a Trace; 2],
     coverage: [Coverage<'a>; 2],
+    leftovers: Leftovers<'a>,
     /// Chunks that went into a pair with equal hashes and came out with unequal ones. What is unwritten in them
     /// is the same in both runs, as with `--fill`.
     parted: FxHashSet<[Location; 2]>,
 }
 
 impl<'a> Scanner<'a> {
-    pub fn new(traces: [&'a Trace; 2], coverage: [Coverage<'a>; 2]) -> Self {
-        Self { traces, coverage, parted: FxHashSet::default() }
+    pub fn new(runs: [&'a Run<'a>; 2]) -> Self {
+        Self {
+            traces: runs.map(|run| run.trace),
+            coverage: runs.map(|run| Coverage::new(&run.provenance)),
+            leftovers: Leftovers::new(runs),
+            parted: FxHashSet::default(),
+        }
     }
 
     pub fn scan(&mut self, pair: &Pair, area: &Area, phase: Phase, reach: Reach) -> Result<Scan> {
@@ -133,6 +146,10 @@ impl<'a> Scanner<'a> {
             return Ok(scan);
         }
         let chunks = self.chunks(pair.contents(area, phase), area, &(0..area.len))?;
+        let mut streams = [0, 1].map(|run| Stream { trace: self.traces[run], chunks: &chunks[run], open: Vec::new() });
+        // Room for a packed pointer that lies across two chunks.
+        let has_margins = pair.addresses.is_some() && pair.contents(area, phase).iter().all(|all| all.is_stored());
+        let margin = if has_margins { WORD as u64 - 1 } else { 0 };
         let (mut next, mut at) = ([0; 2], 0);
         while at < area.len {
             let [a, b] = [0, 1].map(|run| chunks[run][next[run]]);
@@ -146,27 +163,39 @@ impl<'a> Scanner<'a> {
                 scan.hashed |= written == Written::Yes;
                 scan.ignore(shifted(&part, area.starts[0]));
                 scan.note(written, part.clone());
+                if written == Written::No && phase == Phase::Post && scan.stale.is_none() {
+                    let loose = Loose { pair, area, part: &part, positions: None };
+                    scan.stale = self.leftovers.suspect(&loose, &mut self.coverage)?;
+                }
             } else if reach == Reach::Whole || scan.real.is_none() {
                 let written = self.written(pair, area, phase, &part)?;
-                // With room for a packed pointer that lies across two chunks.
-                let margin = if pair.addresses.is_some() { WORD as u64 - 1 } else { 0 };
+                let can_ignore = written.is_some() || pair.has_padding();
                 let wide = at.saturating_sub(margin)..area.len.min(part.end + margin);
-                let read = |run: usize, chunk: &'_ Contents| -> Result<Cow<[u8]>> {
-                    let (trace, whole) = (self.traces[run], pair.contents(area, phase)[run]);
-                    Ok(match wide == part || !whole.is_stored() {
-                        true if chunk.len == len => trace.chunk_bytes(chunk)?,
-                        true => trace.read_range(chunk, skipped[run]..skipped[run] + len)?.into(),
-                        false => trace.read_range(whole, shifted(&wide, area.starts[run]))?.into(),
-                    })
+                let [first, second] = &mut streams;
+                // Past a real difference, bytes may have nothing to add, and reading them costs a check of their hash.
+                let is_needed = can_ignore || scan.real.is_none();
+                let ours = match is_needed || pair.addresses.is_some() {
+                    true => first.read(shifted(&wide, area.starts[0]))?,
+                    false => Cow::default(),
                 };
-                if scan.real.is_some() && !pair.can_ignore(written.as_deref()) {
-                    // Its bytes have nothing to add, and reading them costs a check of their hash.
-                    scan.can_extend = false;
+                let candidates = pair.addresses.map(|addresses| addresses.candidates(&ours)).unwrap_or_default();
+                if is_needed || !candidates.is_empty() {
+                    let bytes = [&*ours, &*second.read(shifted(&wide, area.starts[1]))?];
+                    let pointers = pair.addresses.map(|known| known.pointers(candidates, bytes)).unwrap_or_default();
+                    let piece = Piece { part: &part, lead: (at - wide.start) as usize, bytes, pointers, written };
+                    let positions = piece.sort(pair, area, reach, &mut scan);
+                    let is_open = phase == Phase::Post && (reach == Reach::Whole || scan.real.is_none());
+                    if is_open && scan.stale.is_none() && !positions.is_empty() {
+                        scan.stale = match piece.is_torn(pair, area, &positions) {
+                            true => Some(Stale::PartOfValue),
+                            false => {
+                                let loose = Loose { pair, area, part: &part, positions: Some(&positions) };
+                                self.leftovers.suspect(&loose, &mut self.coverage)?
+                            }
+                        };
+                    }
                 } else {
-                    let bytes = [read(0, &a.1)?, read(1, &b.1)?];
-                    let lead = (at - wide.start) as usize;
-                    Piece { part: &part, lead, bytes: [&bytes[0], &bytes[1]], written }
-                        .sort(pair, area, reach, &mut scan);
+                    scan.can_extend = false;
                 }
             }
             (0..2).for_each(|run| next[run] += usize::from(left[run] == len));
@@ -214,43 +243,80 @@ impl<'a> Scanner<'a> {
     }
 }
 
+/// Reads some contents in order, and checks each chunk against its hash only once.
+struct Stream<'a> {
+    trace: &'a Trace,
+    chunks: &'a [(u64, Contents)],
+    /// Those that the last read took bytes from, by their starts.
+    open: Vec<(u64, Cow<'a, [u8]>)>,
+}
+
+impl Stream<'_> {
+    fn read(&mut self, range: Range<u64>) -> Result<Cow<'_, [u8]>> {
+        self.open.retain(|(start, bytes)| start + bytes.len() as u64 > range.start);
+        let from = self.open.last().map_or(range.start, |(start, bytes)| start + bytes.len() as u64);
+        let rest = &self.chunks[self.chunks.partition_point(|(start, chunk)| start + chunk.len <= from)..];
+        for (start, chunk) in rest.iter().take_while(|(start, _)| *start < range.end) {
+            self.open.push((*start, self.trace.chunk_bytes(chunk)?));
+        }
+        let parts = self.open.iter().map(|(start, bytes)| {
+            let part = overlap(&range, &(*start..start + bytes.len() as u64));
+            &bytes[(part.start - start) as usize..(part.end - start) as usize]
+        });
+        Ok(parts.exactly_one().map_or_else(|parts| parts.collect_vec().concat().into(), Cow::Borrowed))
+    }
+}
+
 /// A part of an area with its bytes in both runs, which may start `lead` bytes early and end late.
 struct Piece<'a> {
     part: &'a Range<u64>,
     lead: usize,
     bytes: [&'a [u8]; 2],
+    pointers: Pointers,
     written: Option<Vec<Written>>,
 }
 
 impl Piece<'_> {
-    fn sort(&self, pair: &Pair, area: &Area, reach: Reach, scan: &mut Scan) {
+    /// Gives the positions of the unwritten differences, as far as it looked.
+    fn sort(&self, pair: &Pair, area: &Area, reach: Reach, scan: &mut Scan) -> Vec<usize> {
         let len = (self.part.end - self.part.start) as usize;
-        // One run may lack the margins.
-        let leads = self.bytes.map(|bytes| if bytes.len() == len { 0 } else { self.lead });
-        let [a, b] = [0, 1].map(|run| &self.bytes[run][leads[run]..][..len]);
-        let (context, lead) =
-            if self.bytes[0].len() == self.bytes[1].len() { (self.bytes, leads[0]) } else { ([a, b], 0) };
-        let (has_padding, can_ignore) = (pair.has_padding(), pair.can_ignore(self.written.as_deref()));
+        let [a, b] = self.bytes.map(|bytes| &bytes[self.lead..][..len]);
+        let has_padding = pair.has_padding();
+        let can_ignore = has_padding || self.written.is_some() || !self.pointers.is_empty();
+        let mut unwritten = Vec::new();
         for position in (0..len).filter(|&position| a[position] != b[position]) {
             let at = self.part.start + position as u64;
-            let is_excused = has_padding && pair.is_padding(area, at)
-                || pair.addresses.is_some_and(|addresses| addresses.explain(context, lead + position));
+            let is_excused = has_padding && pair.is_padding(area, at) || self.pointers.cover(self.lead + position);
             let written = self.written.as_ref().map_or(Written::Yes, |states| states[position]);
             if !is_excused {
                 scan.note(written, at..at + 1);
+                unwritten.extend((written == Written::No).then_some(position));
             }
             if is_excused || written != Written::Yes {
                 scan.ignore(shifted(&(at..at + 1), area.starts[0]));
             } else {
                 scan.can_extend = false;
                 if reach == Reach::FirstRealDifference || !can_ignore {
-                    return;
+                    break;
                 }
             }
         }
+        unwritten
+    }
+
+    /// Whether one of these unwritten bytes is in a value that has written ones. Values are stored whole.
+    fn is_torn(&self, pair: &Pair, area: &Area, positions: &[usize]) -> bool {
+        let Some(states) = self.written.as_ref().filter(|states| states.contains(&Written::Yes)) else { return false };
+        let any_written = |start: usize, len: usize| states.iter().skip(start).take(len).any(|&is| is == Written::Yes);
+        positions.iter().filter(|&&position| any_written(position.saturating_sub(WORD), 2 * WORD)).any(|&position| {
+            pair.holders(area, self.part.start + position as u64).any(|(element, offset)| {
+                let size = element.scalar.size();
+                position.checked_sub(offset as usize % size).is_some_and(|start| any_written(start, size))
+            })
+        })
     }
 }
 
-fn shifted(range: &Range<u64>, by: u64) -> Range<u64> {
+pub fn shifted(range: &Range<u64>, by: u64) -> Range<u64> {
     range.start + by..range.end + by
 }
