@@ -41,6 +41,13 @@ pub fn changes_user(program: &Path) -> bool {
     program.metadata().is_ok_and(|metadata| metadata.mode() & (libc::S_ISUID | libc::S_ISGID) != 0)
 }
 
+/// The bytes that a process has in memory, less those of the files that it maps.
+pub fn private_memory(process: u32) -> Option<u64> {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix("RssAnon:"))?.split_whitespace().next()?;
+    Some(kibibytes.parse::<u64>().ok()? << 10)
+}
+
 /// Writes out what drivers have printed through the C library.
 pub fn flush_c_streams() {
     // SAFETY: a null stream stands for all of them.

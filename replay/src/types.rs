@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
-use trace_format::model::{Function, Id};
+use trace_format::model::{Function, Id, Recipe};
 use trace_format::selection::Selection;
 
 use crate::analysis::compare::Cast;
@@ -16,9 +16,12 @@ use crate::analysis::launch::Launch;
 use crate::analysis::typedefs::{self, Typedef};
 use crate::input::Input;
 use crate::pool::{Device, Pool};
+use crate::views::terminal;
 
 /// A probe runs no kernel, so this limit is never reached.
 const KERNEL_LIMIT: Duration = Duration::from_secs(60);
+/// After this many programs have killed a compiler, none is asked again.
+const MOST_FATAL: usize = 3;
 const NAMES_OFFERED: usize = 16;
 
 pub struct Types<'a> {
@@ -27,11 +30,12 @@ pub struct Types<'a> {
     /// Inside, `None` where no driver is installed.
     compilers: Option<Option<(Pool, Vec<Device>)>>,
     resolved: FxHashMap<(Id<Function>, Typedef), Option<ElementType>>,
+    fatal: FxHashSet<Id<Recipe>>,
 }
 
 impl<'a> Types<'a> {
     pub fn new(input: &'a Input, casts: &'a [Cast]) -> Self {
-        Self { input, casts, compilers: None, resolved: FxHashMap::default() }
+        Self { input, casts, compilers: None, resolved: FxHashMap::default(), fatal: FxHashSet::default() }
     }
 
     /// Bytes where the type is not made of one scalar, or no driver can say.
@@ -48,6 +52,10 @@ impl<'a> Types<'a> {
 
     /// Asks each device in turn until one can say, starting with the likest to the recorded one.
     fn probe(&mut self, launch: &Launch, index: usize) -> Option<ElementType> {
+        let program = launch.function.as_ref()?.recipe;
+        if self.fatal.contains(&program) || self.fatal.len() >= MOST_FATAL {
+            return None;
+        }
         let recorded = DeviceInfo::recorded(&self.input.trace, launch.device?).ok()?;
         let start = || {
             let mut pool = Pool::new(Some(&self.input.path), KERNEL_LIMIT).ok()?;
@@ -56,7 +64,16 @@ impl<'a> Types<'a> {
         };
         let (pool, devices) = self.compilers.get_or_insert_with(start).as_mut()?;
         let mut devices = devices.iter().sorted_by_key(|device| std::cmp::Reverse(device.info.likeness(&recorded)));
-        devices.find_map(|device| pool.probe(device, launch.dispatch().id, index))?
+        let answer = devices.find_map(|device| pool.probe(device, launch.dispatch().id, index).transpose())?;
+        answer.unwrap_or_else(|cause| {
+            self.fatal.insert(program);
+            let whose = if self.fatal.len() < MOST_FATAL { "its program's" } else { "all further" };
+            let title = launch.title();
+            terminal::notice(format_args!(
+                "the compiler gave no types for {title}: {cause}; {whose} typedefs read as bytes"
+            ));
+            None
+        })
     }
 }
 

@@ -19,6 +19,7 @@ pub mod launch;
 pub mod layout;
 pub mod literal;
 pub mod log;
+pub mod named_headers;
 pub mod padding;
 pub mod plane;
 pub mod pointers;

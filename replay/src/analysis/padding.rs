@@ -1,34 +1,53 @@
 //! The bytes of a struct that belong to no member. Compilers and hosts leave anything there.
 
-use serde::{Deserialize, Serialize};
+use std::ops::Range;
 
-pub const MOST_GAPS: usize = 8;
+use serde::{Deserialize, Deserializer, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Padding {
-    size: u16,
-    /// The start and end of each. Those that are not needed are empty.
-    gaps: [[u16; 2]; MOST_GAPS],
+    /// Of the whole struct.
+    size: u64,
+    /// In order. They are never freed, so that types can be copied: a compiler is asked once for each struct.
+    #[serde(deserialize_with = "leaked")]
+    gaps: &'static [Range<u64>],
+    /// Where the array of such structs ends. Every byte from there on may hold a value.
+    reach: u64,
+}
+
+fn leaked<'de, D: Deserializer<'de>>(deserializer: D) -> Result<&'static [Range<u64>], D::Error> {
+    Ok(Vec::deserialize(deserializer)?.leak())
 }
 
 impl Padding {
-    /// From each gap's end and length. `None` without gaps, or if one does not lie in the struct.
-    pub fn new(size: u16, ends_and_lens: impl IntoIterator<Item = (u16, u16)>) -> Option<Self> {
-        let mut gaps = [[0; 2]; MOST_GAPS];
-        for (gap, (end, len)) in gaps.iter_mut().zip(ends_and_lens) {
-            *gap = [end.checked_sub(len).filter(|_| end <= size)?, end];
-        }
-        gaps.iter().any(|[start, end]| start < end).then_some(Self { size, gaps })
+    /// `None` without gaps.
+    pub fn new(size: u64, gaps: Vec<Range<u64>>, reach: u64) -> Option<Self> {
+        (size > 0 && gaps.first()?.start < reach).then(|| Self { size, gaps: gaps.leak(), reach })
     }
 
-    /// Of the whole struct.
-    pub fn size(self) -> usize {
-        self.size.into()
+    /// In an argument of `len` bytes. What follows its last whole struct is something else.
+    pub fn within(self, len: u64) -> Self {
+        let whole = if len < self.size { len } else { len - len % self.size };
+        Self { reach: self.reach.min(whole), ..self }
+    }
+
+    pub fn gaps(self) -> &'static [Range<u64>] {
+        self.gaps
+    }
+
+    pub fn reach(self) -> u64 {
+        self.reach
+    }
+
+    /// After how many bytes the gaps repeat.
+    pub fn period(self) -> u64 {
+        self.size.min(self.reach).max(1)
     }
 
     /// Whether a byte of an array of such structs is in a gap.
     pub fn covers(self, offset: u64) -> bool {
-        let offset = (offset % u64::from(self.size)) as u16;
-        self.gaps.iter().any(|&[start, end]| (start..end).contains(&offset))
+        let inside = offset % self.size;
+        let gap = self.gaps.get(self.gaps.partition_point(|gap| gap.end <= inside));
+        offset < self.reach && gap.is_some_and(|gap| gap.start <= inside)
     }
 }

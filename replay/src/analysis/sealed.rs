@@ -92,8 +92,13 @@ impl<'a> Sealed<'a> {
     }
 }
 
+/// A path as it was before [`Sealed::text`] misspelt words in it.
+pub(super) fn respelt(path: &str) -> String {
+    regex::regex!(r"(include|import|embed|dependency|module)_\b").replace_all(path, "$1").into_owned()
+}
+
 /// With continued lines joined, as a compiler does before it looks for words.
-fn spliced(text: &[u8]) -> Vec<u8> {
+pub(super) fn spliced(text: &[u8]) -> Vec<u8> {
     let line_end_pattern = regex!(r"\r\n?");
     let mut joined = Vec::with_capacity(text.len());
     for &byte in line_end_pattern.replace_all(text, b"\n").iter() {

@@ -211,7 +211,8 @@ impl<'a> Lab<'a> {
             let (device, id) = (&self.subjects[0].device, self.launch.dispatch().id);
             let arguments = self.launch.arguments.iter();
             let typed = arguments.map(|argument| {
-                let probe = |_: &_| argument.window.and_then(|_| self.pool.probe(device, id, argument.index).flatten());
+                let probe =
+                    |_: &_| argument.window.and_then(|_| self.pool.probe(device, id, argument.index).ok()??);
                 typedefs::element_type(argument, &self.criteria.casts, probe)
             });
             typed.collect()

@@ -34,7 +34,7 @@ use crate::pool::Pool;
 pub const STEPS: u64 = 7;
 
 const PADDING: &str =
-    "only bytes of no known type differ; if they are the padding inside a struct's members, they do no harm";
+    "only bytes of no known type differ; if they are padding that no compiler could find, they do no harm";
 const LOST_UPDATES: &str =
     "work-items read one place and write different values to it, so updates are lost when they run at the same time";
 

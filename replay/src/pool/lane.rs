@@ -8,6 +8,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use bytesize::ByteSize;
 use trace_format::model::DispatchId;
 
 use super::Answer;
@@ -25,6 +26,10 @@ use crate::worker::stopwatch::Timings;
 /// would cost a small dispatch as much as its kernel.
 const DEEP_QUEUE: usize = 128;
 const GATHERING: Duration = Duration::from_millis(1);
+
+/// For all that a compiler is asked about one typedef. A short source can keep it busy for ever.
+const PROBE_TIME: Duration = Duration::from_secs(20);
+const PROBE_MEMORY: ByteSize = ByteSize::gib(1);
 
 /// The excuse of a driver that is sound, and installed on a machine without its hardware.
 pub const NO_DEVICE: &str = "it offers no device";
@@ -94,18 +99,20 @@ impl Lane {
         })
     }
 
-    /// Asked of a lane that has no jobs.
-    pub fn probe(&mut self, request: &Request) -> Probed {
-        let timeout = self.setup.timeout.get();
-        let process = self.start().ok()?;
+    /// Asked of a lane that has no jobs. The error says why its worker died.
+    pub fn probe(&mut self, request: &Request) -> Result<Probed, String> {
+        let Ok(process) = self.start() else { return Ok(None) };
         process.send(request);
-        while let Ok(reply) = process.receive(timeout) {
-            if let Reply::Probed(probed) = reply {
-                return probed;
+        loop {
+            match process.receive_within(PROBE_TIME, PROBE_MEMORY) {
+                Ok(Reply::Probed(probed)) => return Ok(probed),
+                Ok(_) => {}
+                Err(death) => {
+                    self.worker = None;
+                    return Err(death.cause.unwrap_or_else(|limit| format!("it takes over {} s", limit.as_secs())));
+                }
             }
         }
-        self.worker = None;
-        None
     }
 
     pub fn submit(&mut self, job: Job, variation: Rc<Variation>) {

@@ -166,7 +166,7 @@ impl Pool {
     }
 
     /// What the typedef of an argument stands for. Asked while this device's driver has no jobs.
-    pub fn probe(&mut self, device: &Device, dispatch: DispatchId, argument: usize) -> Probed {
+    pub fn probe(&mut self, device: &Device, dispatch: DispatchId, argument: usize) -> Result<Probed, String> {
         self.lanes[device.lane].probe(&Request::Probe { device: device.position, dispatch, argument })
     }
 

@@ -6,6 +6,7 @@ use std::process::{Child, Command};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
+use bytesize::ByteSize;
 use itertools::Itertools;
 use tempfile::TempDir;
 use trace_format::settings::OFF_VARIABLE;
@@ -99,6 +100,33 @@ impl Process {
     /// The next reply. The worker is killed if one kernel runs for longer than `kernel_limit`.
     pub fn receive(&mut self, kernel_limit: Duration) -> Result<Reply, Death> {
         let mut watched = None;
+        self.receive_watching(|process| {
+            let sighting = process.beacon.look();
+            watched.take_if(|(seen, _)| *seen != sighting);
+            let (_, since) = watched.get_or_insert((sighting, Instant::now()));
+            let limit = match sighting.stage {
+                Stage::Running => kernel_limit,
+                Stage::Preparing | Stage::Building | Stage::Launching | Stage::Comparing => kernel_limit.max(PATIENCE),
+            };
+            (since.elapsed() > limit).then_some(Err(limit))
+        })
+    }
+
+    /// The next reply. The worker is killed if that takes longer than `time`, or `memory` more than it has now.
+    pub fn receive_within(&mut self, time: Duration, memory: ByteSize) -> Result<Reply, Death> {
+        let used = |process: &Self| os::private_memory(process.child.id()).unwrap_or(0);
+        let (start, most) = (Instant::now(), used(self) + memory.0);
+        self.receive_watching(|process| match used(process) > most {
+            true => Some(Ok(format!("it needs more than {memory} of memory"))),
+            false => (start.elapsed() > time).then_some(Err(time)),
+        })
+    }
+
+    /// `watch` is called while nothing arrives, and gives the cause if the worker is to be killed.
+    fn receive_watching(
+        &mut self,
+        mut watch: impl FnMut(&Self) -> Option<Result<String, Duration>>,
+    ) -> Result<Reply, Death> {
         while !self.has_reply() {
             self.flush();
             self.received.drain(..std::mem::take(&mut self.consumed));
@@ -107,17 +135,8 @@ impl Process {
                 Ok(0) => return Err(self.end(None)),
                 Ok(len) => self.received.extend(&bytes[..len]),
                 Err(error) if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) => {
-                    let sighting = self.beacon.look();
-                    watched.take_if(|(seen, _)| *seen != sighting);
-                    let (_, since) = watched.get_or_insert((sighting, Instant::now()));
-                    let limit = match sighting.stage {
-                        Stage::Running => kernel_limit,
-                        Stage::Preparing | Stage::Building | Stage::Launching | Stage::Comparing => {
-                            kernel_limit.max(PATIENCE)
-                        }
-                    };
-                    if since.elapsed() > limit {
-                        return Err(self.end(Some(Err(limit))));
+                    if let Some(cause) = watch(self) {
+                        return Err(self.end(Some(cause)));
                     }
                 }
                 Err(_) => return Err(self.end(None)),

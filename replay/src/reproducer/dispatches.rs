@@ -11,6 +11,7 @@ use crate::analysis::argument::{Argument, Window, stated_access};
 use crate::analysis::compare::Reading;
 use crate::analysis::element::ElementType;
 use crate::analysis::launch::Launch;
+use crate::analysis::padding::Padding;
 use crate::analysis::verdict::Verdict;
 use crate::analysis::{damaged, pointers};
 
@@ -143,7 +144,7 @@ fn range(recorded: &NdRange) -> Result<NdRange> {
 
 fn values(argument: &Argument, window: Window, element: ElementType) -> Values {
     let ([size, height, depth], pitches) = (window.span.extent, window.span.pitches);
-    let mask = Reading::of(argument, element).mask().unwrap_or_default();
+    let mask = Reading::of(argument, ElementType { padding: None, ..element }).mask().unwrap_or_default();
     let unused_bits = mask.iter().take(element.scalar.size()).rfold(0, |bits, byte| bits << 8 | u64::from(!byte));
     let rows = height.saturating_mul(depth);
     let fields = [
@@ -153,11 +154,14 @@ fn values(argument: &Argument, window: Window, element: ElementType) -> Values {
         ("rows", rows, 1),
         ("row_pitch", if rows > 1 { pitches[0] } else { 0 }, 0),
         ("unused_bits", unused_bits, 0),
+        ("struct_size", element.padding.map_or(0, Padding::period), 0),
+        ("structs_end", element.padding.map_or(0, Padding::reach), 0),
     ];
     let given = fields.into_iter().filter(|(_, value, default)| value != default).map(|(name, value, _)| (name, value));
     Values {
         label: argument.name().map_or_else(|| argument.to_string(), Into::into),
         scalar: element.scalar,
         layout: [("size", size)].into_iter().chain(given).collect(),
+        gaps: element.padding.map_or(&[], Padding::gaps),
     }
 }

@@ -153,6 +153,8 @@ pub struct Values {
     pub scalar: Scalar,
     /// Where they lie and how they are laid out: the fields that the support code has, less those at their default.
     pub layout: Vec<(&'static str, u64)>,
+    /// The padding of a struct.
+    pub gaps: &'static [std::ops::Range<u64>],
 }
 
 /// The constant for an image's type, and the sizes that `cl_image_desc` has for it.

@@ -1,10 +1,10 @@
 //! Finds the types of a dispatch's arguments, asking this device's compiler about typedefs.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::fs;
 
 use rustc_hash::FxHashMap;
-use trace_format::model::{Compilation, DispatchId, Id, Recipe};
+use trace_format::model::{DispatchId, Id, Recipe};
 
 use super::cl::Context;
 use super::failure::Failure;
@@ -14,6 +14,7 @@ use crate::analysis::argument::Argument;
 use crate::analysis::device::DeviceInfo;
 use crate::analysis::element::ElementType;
 use crate::analysis::launch::Launch;
+use crate::analysis::named_headers::NamedHeaders;
 use crate::analysis::recipe;
 use crate::analysis::sealed::Sealed;
 pub use crate::analysis::typedefs::Probed;
@@ -69,20 +70,28 @@ impl Station<'_> {
             _ => None,
         });
         let source = without_byte_order_mark(trace.read(&source).ok()?);
-        typedef.resolve(&source, &recorded, |text| match purpose {
+        let sealed = compilation.map(|compilation| Sealed::new(compilation, self.folder));
+        let headers = sealed.iter().flat_map(Sealed::headers).map(|(header, _)| trace.read(&header.text).ok());
+        let mut others: Vec<_> = headers.collect::<Option<_>>()?;
+        others.extend(sealed.iter().map(|sealed| sealed.source(b"")));
+        let named = OnceCell::new();
+        typedef.resolve(&source, &others, &recorded, |text| match purpose {
             Purpose::Replay => self.log_of(launch, text),
-            Purpose::Reading => self.sealed_log_of(compilation?, &text),
+            Purpose::Reading => {
+                let log = |named: &NamedHeaders| self.sealed_log_of(sealed.as_ref()?, &others, named, &text);
+                let files = others.iter().map(Vec::as_slice).chain([&source[..]]);
+                log(named.get_or_init(|| NamedHeaders::learn(files, log)).as_ref()?)
+            }
         })
     }
 
     /// The log of compiling `text` alone. Nothing is linked or loaded, so there is nothing that could run.
-    fn sealed_log_of(&self, compilation: &Compilation, text: &[u8]) -> Option<String> {
-        let sealed = Sealed::new(compilation, self.folder);
-        for (header, copy) in sealed.headers() {
-            fs::write(copy, sealed.text(&self.trace.read(&header.text).ok()?, Some(header))).ok()?;
+    fn sealed_log_of(&self, sealed: &Sealed, headers: &[Vec<u8>], named: &NamedHeaders, text: &[u8]) -> Option<String> {
+        for (((header, copy), text), number) in sealed.headers().zip(headers).zip(1..) {
+            fs::write(copy, sealed.text(&named.rewrite(number, text), Some(header))).ok()?;
         }
         let context = Context::new(self.device, false).ok()?;
-        let program = context.program_from_source(&sealed.source(text)).ok()?;
+        let program = context.program_from_source(&sealed.source(&named.rewrite(0, text))).ok()?;
         context.compile(&program, &sealed.options(), &[]).err().map(|_| context.build_log(&program))
     }
 

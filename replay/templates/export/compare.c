@@ -56,6 +56,18 @@ static int is_tolerated(Scalar scalar, uint64_t a, uint64_t b) {
     return ((a ^ b) & sign ? x + y : x > y ? x - y : y - x) <= tolerated_ulp;
 }
 
+static int order_by_gap(const void *key, const void *element) {
+    size_t at = *(const size_t *)key;
+    const Gap *gap = element;
+    return at < gap->start ? -1 : at >= gap->end;
+}
+
+static int is_in_gap(const Values *values, size_t at) {
+    if (at >= values->structs_end) return 0;
+    at %= values->struct_size;
+    return bsearch(&at, values->gaps, values->gap_count, sizeof(Gap), order_by_gap) != NULL;
+}
+
 /* Marks the bytes that it has looked at in `seen`, and passes over those in `skipped`. Either may be NULL. */
 static void compare_values(Values values, const unsigned char *expected, const unsigned char *actual,
                            unsigned char *seen, const unsigned char *skipped) {
@@ -64,7 +76,7 @@ static void compare_values(Values values, const unsigned char *expected, const u
     for (size_t index = 0; index < in_row * (values.rows ? values.rows : 1); index++) {
         size_t at = values.offset + index / in_row * values.row_pitch + index % in_row * size;
         if (seen) memset(seen + at, 1, size);
-        if (index % stride >= lanes || (skipped && skipped[at])) continue;
+        if (index % stride >= lanes || is_in_gap(&values, at - values.offset) || (skipped && skipped[at])) continue;
         uint64_t recorded = 0, got = 0;
         memcpy(&recorded, expected + at, size);
         memcpy(&got, actual + at, size);

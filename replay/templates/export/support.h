@@ -100,6 +100,11 @@ void launch(cl_kernel kernel, const char *title, cl_uint dimensions, const size_
 
 typedef enum { BYTE, CHAR, UCHAR, SHORT, USHORT, INT, UINT, LONG, ULONG, HALF, FLOAT, DOUBLE } Scalar;
 
+/* Bytes of a struct that belong to no member. */
+typedef struct {
+    size_t start, end;
+} Gap;
+
 /* One argument's values among the compared bytes. A field that does not apply is 0. */
 typedef struct {
     const char *label;
@@ -108,6 +113,9 @@ typedef struct {
     size_t lanes, padding; /* Of a vector or pixel: lanes that hold values, and lanes after them that hold none. */
     size_t rows, row_pitch;
     uint64_t unused_bits; /* Of a packed pixel. */
+    size_t struct_size, structs_end; /* Gaps repeat with each struct, up to that many bytes into the argument. */
+    size_t gap_count;
+    const Gap *gaps; /* In order. */
 } Values;
 
 /* Compares memory from `offset` on with a file. What belongs to no argument is compared as bytes. */

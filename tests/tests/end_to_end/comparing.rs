@@ -126,23 +126,66 @@ fn the_fourth_lane_of_three_is_no_difference(#[values("int3", "triple")] name: &
     assert_eq!(fields(&edited(&recording, "--as out=int4").exits(1), "lanes"), json!([[3]]));
 }
 
+/// Types, each with a picture of its first bytes: `v` holds a value, and `.` is padding.
+const LAYOUTS: [(&str, &str); 12] = [
+    ("struct { char a; inner in; short e[2]; char f; }", "v...v...vvvvvvvvv...v..."),
+    ("struct { inner in[2][1]; char last; }", "v...vvvvv...vvvvv...v..."),
+    ("struct { struct { short3 a[2]; } first; char3 b; char4 c; }", "vvvvvv..vvvvvv..vvv.vvvvvv"),
+    ("union { inner in; short s; }", "vv..vvvvvv.."),
+    ("struct { union { char c[3]; short s; }; struct { char d; short step; }; }", "vvv.v.vvvvv."),
+    ("struct { PAIR(a) PAIR(b) PAIR(c) PAIR(d) PAIR(e) PAIR(f) PAIR(g) PAIR(h) PAIR(i) }", MANY_GAPS),
+    ("struct { char a; int b __attribute__((aligned(8))); }", "v.......vvvv....v."),
+    ("struct { struct __attribute__((packed)) { char a; short b; } p; short c; }", "vvv.vvvvv."),
+    ("struct { char a; int big[20000]; }", "v...vvvvvvvv"),
+    ("struct { char a; global int *to; }", "v.......vvvvvvvvv."),
+    // What follows a header is no more of them.
+    ("struct { char a; int n; char b; char rest[1]; }", "v...vvvvvvvvvvvvvvvv"),
+    // Nothing is taken for padding beside a member whose name cannot be found.
+    ("struct { char a; char GLUE(GLUE(un, kn), own); int n; }", "vvvvvvvv"),
+];
+const MANY_GAPS: &str = "v.vvv.vvv.vvv.vvv.vvv.vvv.vvv.vvv.vvv.";
+
 #[rstest]
-fn the_padding_of_a_struct_is_no_difference(#[values(Pocl, Intel, Rusticl, Oclgrind)] driver: Driver) {
-    let record = |bytes: usize, offsets: &str| {
-        // The address is an integer, since rusticl 22.3 drops the index from a struct pointer that is cast to char.
-        let stores: String = offsets.split(", ").map(|at| format!("bytes[{at}] = EDITED;")).collect();
-        let kernel = format!(
-            "typedef struct {{ char b, c; short d; }} inner; typedef struct {{ char a; inner in; int e[2]; char f; }} outer;
-            typedef outer item;
-            kernel void k(global item *out) {{ global char *bytes = (global char *)((size_t)out + 300 * I); {stores} }}"
-        );
-        record(driver, &format!("buffers {bytes}"), &kernel)
+fn padding_is_no_difference_and_every_member_is(#[values(Pocl, Intel, Rusticl, Oclgrind)] driver: Driver) {
+    let mut kernel = String::from(
+        "#define PAIR(name) char name##_tag; short name##_value;\n#define GLUE(a, b) JOIN(a, b)\n#define JOIN(a, b) a##b
+        typedef struct { char tag; int n; } inner;\n",
+    );
+    let (mut parameters, mut stores) = (Vec::new(), [String::new(), String::new()]);
+    for (number, (definition, picture)) in LAYOUTS.iter().enumerate() {
+        kernel += &format!("typedef {definition} type{number};\n");
+        parameters.push(format!("global type{number} *out{number}"));
+        for (at, byte) in picture.chars().enumerate() {
+            stores[usize::from(byte == 'v')] += &format!("*(global char *)((size_t)out{number} + {at}) = EDITED;");
+        }
+    }
+    // No struct's size divides that of the buffers.
+    let record = |stores: &str| {
+        record(driver, "buffers 90004", &format!("{kernel} kernel void k({}) {{ {stores} }}", parameters.join(", ")))
     };
-    let gaps = record(80_000, "1, 6, 7, 17, 18, 19");
+    let replayed = edited(&record(&stores.concat()), "").has("verdict", &["differs"]);
+    let values = LAYOUTS.map(|(_, picture)| picture.matches('v').count());
+    assert_eq!(fields(&replayed, "differing"), json!(values), "{replayed}");
+    let gaps = record(&stores[0]);
     edited(&gaps, "").has("verdict", &["identical"]);
-    edited(&gaps, "--as out=byte").has("verdict", &["differs"]);
-    assert_eq!(fields(&edited(&record(80_000, "0, 1, 2, 3, 5, 6, 8, 16, 17"), ""), "differing"), json!([6 * 256]));
-    edited(&record(80_004, "1"), "").has("verdict", &["differs"]);
+    edited(&gaps, "--as out0=byte").has("verdict", &["differs"]);
+}
+
+#[test]
+fn what_follows_the_last_whole_struct_counts() {
+    let kernel = "struct item { char tag; int n; };
+        kernel void k(global struct item *out) { global char *bytes = (global char *)out; bytes[9] = bytes[17] = EDITED; }";
+    let replayed = edited(&record(Pocl, "buffers 20", kernel), "").has("verdict", &["differs"]);
+    assert_eq!(fields(&replayed, "first_index"), json!([17]));
+}
+
+#[rstest]
+fn a_header_may_be_named_through_a_macro(#[values(Pocl, Intel, Rusticl, Oclgrind)] driver: Driver) {
+    let kernel = "#define QUOTE(name) #name\n#define HEADER(name) QUOTE(name.h)
+        #include HEADER(precision) /* real */
+        kernel void k(global real *out) { out[I] = 1.5f; }";
+    let recording = record(driver, "buffers 1024", kernel);
+    recording.clreplay("dump", "--kernel 0 --arg out --post").run().exits(0).prints("1.5");
 }
 
 #[test]

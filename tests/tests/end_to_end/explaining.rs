@@ -1,5 +1,6 @@
 use clintercept_tests::Driver::{self, Intel, Oclgrind, Pocl, Rusticl};
 use clintercept_tests::{Ran, Recording, Run, Sandbox, product};
+use rstest::rstest;
 
 fn example(name: &str) -> Recording {
     let origin = Sandbox::new(Pocl);
@@ -39,6 +40,25 @@ fn names(run: Run, expected: &[&str]) -> Ran {
     };
     assert_eq!(ran.rows().iter().map(causes).collect::<Vec<_>>(), expected, "{ran}");
     ran.exits(expected.iter().any(|causes| !causes.is_empty()).into())
+}
+
+#[rstest]
+fn garbage_in_nested_padding_has_no_cause(#[values(Pocl, Intel, Oclgrind)] driver: Driver) {
+    let origin = Sandbox::new(Pocl);
+    origin.write(
+        "kernel.cl",
+        "typedef struct { struct { char tag; int n; } pairs[2]; int3 at; } item;
+        kernel void k(global item *out) {
+            local item staged[16];
+            size_t i = get_local_id(0) + 4 * get_local_id(1);
+            for (int j = 0; j < 2; j++) staged[i].pairs[j].tag = staged[i].pairs[j].n = i + j;
+            for (int j = 0; j < 3; j++) ((local int *)&staged[i].at)[j] = j;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            out[get_global_id(0) + 16 * get_global_id(1)] = staged[15 - i];
+        }",
+    );
+    let recording = Recording::take(&origin, "trace.bin", origin.app("elements buffers").under_layer().run().exits(0));
+    names(explain(&recording, driver, "--kernel 0"), &[""]);
 }
 
 macro_rules! planted {

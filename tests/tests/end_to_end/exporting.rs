@@ -150,6 +150,18 @@ fn a_broken_kernel_fails_by_type_and_padding_is_no_value(#[values("c", "python")
 }
 
 #[rstest]
+fn the_padding_of_a_struct_is_no_value(#[values("c", "python")] language: &str) {
+    let kernel = "typedef struct { struct { char tag; short n; } pairs[2]; char3 last; } item;
+        kernel void k(global item *out) { global char *b = (global char *)out; b[1] = b[17] = b[23] = 1; b[18] = 2; b[25] = 3; }";
+    let recording = record_kernel("buffers 28", kernel);
+    let program = Program::new(&recording, language, "");
+    program.edit("program_1.cl", "= 1;", "= 4;");
+    program.run().exits(0).prints("identical");
+    program.edit("program_1.cl", "= 2; b[25] = 3;", "= 5; b[25] = 6;");
+    program.run().exits(1).prints("out[18]: recorded").prints("out[25]: recorded").prints("out: 2 of");
+}
+
+#[rstest]
 #[case::image(
     "image",
     "kernel void k(write_only image2d_t out) { write_imagef(out, (int2)(2, 1), (float4)(0, 0, 1, 0)); }",

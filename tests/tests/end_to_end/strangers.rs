@@ -56,15 +56,28 @@ fn recorded_options_do_not_reach_the_compiler(
 #[case("#include <real.h>")]
 #[case("#include \"../../../../../../../../../..FOLDER/real.h\"")]
 #[case("#define NAME \"FOLDER/real.h\"\n%:/**/inc\\\nlude NAME")]
+#[case("#define NAME <real.h>\n#include NAME // found by -I")]
 fn a_file_that_is_not_in_the_trace_is_not_read(#[case] include: &str) {
     let folder = |origin: &Sandbox| origin.path("").display().to_string();
     let (origin, recording) = typed(Driver::Pocl, |origin| include.replace("FOLDER/", &folder(origin)));
-    assert_eq!(sees_floats(&recording), !include.contains("NAME"));
+    assert!(sees_floats(&recording));
     change_build(&recording, |build| {
         build.includes.files.clear();
         build.options.extend(format!(" -I {}", folder(&origin)).bytes());
     });
     assert!(!sees_floats(&recording));
+}
+
+#[rstest]
+#[case::memory("constant char wide[1 << 28] = {[(1 << 28) - 1] = 1};", "needs more than 1.0 GiB of memory")]
+#[case::time("constant char slow[] = {TEN(TEN(TEN(TEN(TEN(ALL)))))};", "takes over 20 s")]
+fn a_source_cannot_keep_the_compiler_busy(#[case] hostile: &str, #[case] cause: &str) {
+    let macros = "#define ALL [0 ... 999999] = 1,\n#define TEN(x) x x x x x x x x x x\n\
+                  #pragma clang diagnostic ignored \"-Winitializer-overrides\"";
+    let (_, recording) =
+        typed(Driver::Pocl, |_| format!("#include \"real.h\"\n#ifdef BUSY\n{macros}\n{hostile}\n#endif"));
+    change_build(&recording, |build| build.options.extend(b" -DBUSY"));
+    recording.clreplay("dump", "--kernel 0 --arg 0 --post").run().exits(0).prints("00 00 80 3f").says(cause);
 }
 
 #[test]

@@ -79,7 +79,9 @@ impl Comparer {
             if !self.mask.is_empty() {
                 masked.clear();
                 masked.extend(actual);
-                take_padding(masked, expected, &self.mask[(start * size as u64 % self.period) as usize..]);
+                let at = start * size as u64;
+                let len = self.reading.masked_len().saturating_sub(at).min(masked.len() as u64) as usize;
+                take_padding(&mut masked[..len], expected, &self.mask[(at % self.period) as usize..]);
                 actual = masked;
             }
             self.sum.add(start, self.reading.unpack(expected, expected_room), self.reading.unpack(actual, actual_room));

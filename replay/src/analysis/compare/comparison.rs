@@ -88,16 +88,17 @@ impl Comparison<'_> {
     /// Gives `actual`, a whole region, the expected bits wherever no argument has a value, as in the fourth
     /// lane of three. Two runs then have equal hashes if they have equal values. Returns whether there is padding.
     pub fn settle_padding(&self, region: usize, expected: Side, actual: &mut Cow<[u8]>) -> Result<bool> {
-        let masks = self.launch.arguments_in(region).map(|(argument, window)| (window, self.reading(argument).mask()));
-        let masks = masks.collect_vec();
-        if masks.iter().all(|(_, mask)| mask.is_none()) {
+        let readings = self.launch.arguments_in(region).map(|(argument, window)| (window, self.reading(argument)));
+        let masks = readings.map(|(window, reading)| (window, reading.mask(), reading.masked_len())).collect_vec();
+        if masks.iter().all(|(_, mask, _)| mask.is_none()) {
             return Ok(false);
         }
         let mut kept = vec![u8::MAX; actual.len()];
         let rows = |window: &Window| window.span.rows().map(|row| row.start as usize..row.end as usize);
-        masks.iter().flat_map(|(window, _)| rows(window)).for_each(|row| kept[row].fill(0));
-        for (window, mask) in &masks {
-            let mut bits = mask.as_deref().unwrap_or(&[u8::MAX]).iter().cycle();
+        masks.iter().flat_map(|(window, ..)| rows(window)).for_each(|row| kept[row].fill(0));
+        for (window, mask, len) in &masks {
+            let bits = mask.as_deref().unwrap_or(&[u8::MAX]).iter().cycle().take(*len as usize);
+            let mut bits = bits.chain(std::iter::repeat(&u8::MAX));
             rows(window).for_each(|row| kept[row].iter_mut().zip(&mut bits).for_each(|(kept, bits)| *kept |= bits));
         }
         let mut expected = Cursor::new(expected)?;

@@ -71,12 +71,17 @@ impl Reading {
             }
             _ if !self.stored.has_padding() => return None,
             _ => {
-                let size = self.stored.padding.map_or(self.stored.size(), Padding::size) as u64;
+                let size = self.stored.padding.map_or(self.stored.size() as u64, Padding::period);
                 return Some((0..size).map(|at| if self.stored.is_padding(at) { 0 } else { u8::MAX }).collect());
             }
         };
         mask.resize(self.stored.size(), 0);
         mask.iter().any(|&byte| byte != u8::MAX).then_some(mask)
+    }
+
+    /// How many bytes of an argument the mask is repeated over.
+    pub fn masked_len(&self) -> u64 {
+        self.stored.padding.map_or(u64::MAX, Padding::reach)
     }
 
     /// Gives each channel of packed pixels a lane of its own, in `room`. Other bytes stay as they are.

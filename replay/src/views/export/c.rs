@@ -187,9 +187,11 @@ fn argument(kernel: &str, index: usize, binding: &Binding) -> String {
     }
 }
 
-fn values(Values { label, scalar, layout }: &Values) -> String {
+fn values(Values { label, scalar, layout, gaps }: &Values) -> String {
     let layout = layout.iter().map(|(field, value)| format!(".{field} = {value}")).join(", ");
-    format!("{{{}, {}, {layout}}}", printed(label), scalar.name().to_uppercase())
+    let listed = call("(Gap[]){", gaps.iter().map(|gap| format!("{{{}, {}}}", gap.start, gap.end)), "}");
+    let gaps = if gaps.is_empty() { String::new() } else { format!(", .gap_count = {}, .gaps = {listed}", gaps.len()) };
+    format!("{{{}, {}, {layout}{gaps}}}", printed(label), scalar.name().to_uppercase())
 }
 
 fn flags(names: Names, bits: u64) -> String {

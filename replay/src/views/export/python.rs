@@ -180,9 +180,11 @@ fn argument(kernel: &str, index: usize, binding: &Binding) -> String {
     }
 }
 
-fn values(Values { label, scalar, layout }: &Values) -> String {
+fn values(Values { label, scalar, layout, gaps }: &Values) -> String {
     let layout = layout.iter().map(|(field, value)| format!("{field}={value}")).join(", ");
-    format!("Values({}, {}, {layout})", printed(label), dtype(*scalar))
+    let listed = call(", gaps=[", gaps.iter().map(|gap| format!("({}, {})", gap.start, gap.end)), "]");
+    let gaps = if gaps.is_empty() { "" } else { &listed };
+    format!("Values({}, {}, {layout}{gaps})", printed(label), dtype(*scalar))
 }
 
 fn dtype(scalar: Scalar) -> String {

@@ -1,24 +1,26 @@
 //! Drivers name a parameter's type as the source does, so `real*` says nothing. The compiler is asked what
 //! such a name stands for, with a few lines after the program's own source that are wrong on purpose: each
 //! member of the type is initialised with a struct, and the complaint about each names the member's type.
-//! That needs no member's name, and stops the compiler before it generates any code. Its warnings name the
-//! members that follow padding, and a second question gets their offsets.
+//! That needs no member's name, and stops the compiler before it generates any code.
+
+mod members;
+mod names;
 
 use std::sync::LazyLock;
 
 use itertools::Itertools;
 use regex::{Regex, regex};
 
+use self::members::Survey;
+use self::names::Names;
 use super::argument::Argument;
 use super::compare::Cast;
 use super::device::DeviceInfo;
 use super::element::ElementType;
-use super::padding::{MOST_GAPS, Padding};
 
 /// With the one about its size, the complaints stay under the 20 that a compiler stops at.
 const MOST_MEMBERS: usize = 16;
 const MARKER: &str = "clreplay_marker";
-const WARN_OF_PADDING: &str = "#pragma clang diagnostic warning \"-Wpadded\"\n";
 
 /// `None` where a compiler cannot say, and `Some(None)` for a type that is plain bytes.
 pub type Probed = Option<Option<ElementType>>;
@@ -29,18 +31,18 @@ pub fn element_type(
     casts: &[Cast],
     resolve: impl FnOnce(&Typedef) -> Option<ElementType>,
 ) -> ElementType {
-    // Memory that is no array of the struct, such as a header with data after it, may have values in any byte.
-    let fits = |element: &ElementType| {
-        element.padding.zip(argument.window).is_none_or(|(padding, window)| window.size() % padding.size() as u64 == 0)
+    let fitted = |element: ElementType| ElementType {
+        padding: element.padding.map(|padding| argument.window.map_or(padding, |window| padding.within(window.size()))),
+        ..element
     };
-    let resolved = || resolve(&Typedef::of(argument)?).filter(fits);
+    let resolved = || resolve(&Typedef::of(argument)?).map(fitted);
     Cast::of(casts, argument).or_else(resolved).unwrap_or_else(|| argument.element_type())
 }
 
 /// The name of a type that is not built in.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Typedef {
-    /// A word, after `struct` or `enum` if it is a tag.
+    /// A word, after `struct` or `union` if it is a tag.
     name: String,
     /// The name stands for a pointer to the elements, and not for one of them.
     is_pointer: bool,
@@ -48,8 +50,9 @@ pub struct Typedef {
 
 impl Typedef {
     pub fn of(argument: &Argument) -> Option<Self> {
-        let name_pattern =
-            regex!(r"^(?:(?:const|volatile|(?:__)?(?:global|constant|local)) )*((?:struct )?[A-Za-z_]\w*) ?(\*)?$");
+        let name_pattern = regex!(
+            r"^(?:(?:const|volatile|(?:__)?(?:global|constant|local)) )*((?:struct |union )?[A-Za-z_]\w*) ?(\*)?$"
+        );
         let parameter = argument.parameter().filter(|parameter| ElementType::parse(&parameter.type_name).is_none())?;
         let is_pointer = match argument.kind() {
             "buffer" | "svm" | "usm" => true,
@@ -61,8 +64,15 @@ impl Typedef {
             .then(|| Self { name: parts[1].to_owned(), is_pointer: is_pointer && parts.get(2).is_none() })
     }
 
-    /// Asks about it with `compile`, which gives the log of building a text in place of `source`.
-    pub fn resolve(&self, source: &[u8], recorded: &DeviceInfo, compile: impl Fn(Vec<u8>) -> Option<String>) -> Probed {
+    /// Asks about it with `compile`, which gives the log of building a text in place of `source`. `others` are the
+    /// program's headers and the macros of its options.
+    pub fn resolve(
+        &self,
+        source: &[u8],
+        others: &[Vec<u8>],
+        recorded: &DeviceInfo,
+        compile: impl Fn(Vec<u8>) -> Option<String>,
+    ) -> Probed {
         // Programs choose their precision by these, so they are as the recorded device had them.
         let extensions = ["cl_khr_fp64", "cl_khr_fp16"].map(|name| match recorded.has_extension(name) {
             true => format!("#ifndef {name}\n#define {name} 1\n#endif\n"),
@@ -80,46 +90,18 @@ impl Typedef {
             !has_members || all_members().is_some_and(|all| all.scalar == element.scalar)
         };
         let padded = || {
-            let padding = has_members.then(|| self.padding(|question| log(WARN_OF_PADDING, question)))??;
+            let (preamble, subject) = has_members.then(|| self.preamble())?;
+            let texts = others.iter().map(Vec::as_slice).chain([source]).map(String::from_utf8_lossy).join("\n");
+            let padding = Survey { log: &log, preamble, subject, names: Names::in_text(&texts) }.padding()?;
             Some(ElementType { padding: Some(padding), ..ElementType::BYTE })
         };
         Some(element.filter(is_uniform).or_else(padded))
     }
 
-    /// The gaps between a struct's own members and after the last. Those inside a member are not found.
-    fn padding(&self, log: impl Fn(&str) -> Option<String>) -> Option<Padding> {
-        let gap_pattern =
-            regex!(r"padding (?:struct|size of) '([^']+)' with (\d+) bytes? to align(?: '(\w+)'|ment boundary)");
-        let name_pattern = regex!(r"'(?:(?:__\w+|const|volatile) )*([^'*]+) \*[^']*'\)?$");
-        let length_pattern = regex!(r"\[(\d+)\]");
-        let (preamble, subject) = self.preamble();
-        let size = format!("sizeof({subject})");
-        let ask = |declarator: String| {
-            log(&format!(
-                "{preamble} enum {{ clreplay_size = {size} }};
-                void clreplay_ask(struct {MARKER} {MARKER}) {{ {declarator} = {MARKER}; }}\n"
-            ))
-        };
-        let warnings = ask(format!("{subject} *clreplay_name"))?;
-        let name = name_pattern.captures(complaints(&warnings)?.pop()?)?;
-        let gaps = gap_pattern.captures_iter(&warnings).filter(|gap| gap[1] == name[1]).take(MOST_GAPS).collect_vec();
-        let ends = gaps.iter().map(|gap| {
-            gap.get(3).map_or(size.clone(), |next| format!("__builtin_offsetof({subject}, {})", next.as_str()))
-        });
-        // Pointers between the arrays keep the type from growing too large.
-        let arrays = ends.fold(format!("(*clreplay_ends)[{size}]"), |inner, end| format!("(*{inner})[{end}]"));
-        let offsets = gaps.first().and_then(|_| ask(format!("char {arrays}")))?;
-        let numbers = length_pattern.captures_iter(complaints(&offsets)?.pop()?).map(|length| length[1].parse().ok());
-        let (numbers, lens): (Option<Vec<u16>>, Option<Vec<u16>>) =
-            (numbers.collect(), gaps.iter().map(|gap| gap[2].parse().ok()).collect());
-        let (&size, ends) = numbers.as_ref()?.split_first()?;
-        Padding::new(size, ends.iter().copied().zip(lens?))
-    }
-
     /// What each question starts with, and how it names the type of one element.
     fn preamble(&self) -> (String, String) {
         let Self { name, is_pointer } = self;
-        let word = name.trim_start_matches("struct ");
+        let word = name.rsplit(' ').next().unwrap_or(name);
         let subject = if *is_pointer { format!("__typeof__((({name})0)[0])") } else { name.clone() };
         (format!("\n\n#undef {word}\nstruct {MARKER} {{ int clreplay_unused; }};"), subject)
     }
@@ -147,8 +129,6 @@ struct Answer {
 
 impl Answer {
     fn read(log: &str) -> Option<Self> {
-        /// What `__builtin_classify_type` gives, plus the 2 that keeps every class above 0.
-        const STRUCT_OR_UNION: [&str; 2] = ["14", "15"];
         let facts_pattern = regex!(r"\)\[(\d+)\]\[(\d+)\]");
         let complaints = complaints(log)?;
         let (last, members) = complaints.split_last()?;
@@ -165,8 +145,18 @@ impl Answer {
         };
         // Padding, and members past the last marker, leave the size unaccounted for.
         let element = element.filter(|element| facts[1].parse() == Ok(element.size()));
-        Some(Self { element, has_members: STRUCT_OR_UNION.contains(&&facts[2]) })
+        Some(Self { element, has_members: facts[2].parse().is_ok_and(is_struct_or_union) })
     }
+}
+
+/// From what `__builtin_classify_type` gives, plus the 2 that keeps every class above 0.
+fn is_struct_or_union(class: u64) -> bool {
+    matches!(class, 14 | 15)
+}
+
+/// The lines of a compiler's log that report errors.
+pub fn errors(log: &str) -> impl Iterator<Item = &str> {
+    log.lines().filter(|line| regex!(r"(?:^|[: ])error: ").is_match(line))
 }
 
 /// The type that each error names. `None` if the program itself does not compile, since a compiler takes what it
@@ -176,9 +166,7 @@ fn complaints(log: &str) -> Option<Vec<&str>> {
         Regex::new(&format!("initializing (.*) with an expression of incompatible type .*{MARKER}"))
             .expect("it is valid")
     });
-    let error_pattern = regex!(r"(?:^|[: ])error: ");
-    let errors = log.lines().filter(|line| error_pattern.is_match(line));
-    errors.map(|line| Some(COMPLAINT.captures(line)?.get(1)?.as_str())).collect()
+    errors(log).map(|line| Some(COMPLAINT.captures(line)?.get(1)?.as_str())).collect()
 }
 
 /// Reads `'float'`, `'real' (aka 'float')` or `'real4' (vector of 4 'float' values)`.
