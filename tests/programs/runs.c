@@ -161,6 +161,28 @@ void shrinks(void) {
     tell(blank(), ITEMS / 2, 7);
 }
 
+/* Another kernel of the same name stores less, and the rest of its buffer is garbage. */
+void namesakes(void) {
+    const char *sources[] = {"kernel void k(global int *a) { a[get_global_id(0)] = 0xaaaaaaaa; }",
+                             "kernel void k(global int *a) { a[0] = 0x01010101; }"};
+    for (int i = 0; i < 2; i++) {
+        cl_kernel kernel = kernel_of(sources[i], "", "k");
+        SET(kernel, 0, i ? blank() : filled(0));
+        launch(kernel, ITEMS);
+    }
+    MUST(clFinish(queue));
+}
+
+/* Two buffers have the same garbage, and the first is written only after a dispatch that could reach it. */
+void late_write(void) {
+    cl_mem first = blank();
+    unsetenv("SKEW");
+    run("wreck", first, filled(0));
+    int zero = 0;
+    MUST(clEnqueueFillBuffer(queue, first, &zero, sizeof zero, 0, 4 * words, 0, NULL, NULL));
+    tell(blank(), 0, 0);
+}
+
 /* A kernel that runs once stores what its new buffer holds from another's results. */
 void relayed(void) {
     cl_mem data = filled(0);
@@ -258,4 +280,4 @@ void variable(void) {
 MAIN(CASE(drift), CASE(ignored_input), CASE(extras), CASE(other_path), CASE(garbage), CASE(reads_garbage),
      CASE(written_in_one), CASE(padding), CASE(threads), CASE(stored_pointer), CASE(fine_grained), CASE(variable),
      CASE(struct_padding), CASE(rewrites), CASE(rewrites_in_part), CASE(rounds), CASE(lapse), CASE(shrinks),
-     CASE(relayed), CASE(recycled), CASE(packed_pointers))
+     CASE(namesakes), CASE(late_write), CASE(relayed), CASE(recycled), CASE(packed_pointers))

@@ -171,6 +171,8 @@ fn results_that_new_memory_already_held_do_not_pass_for_garbage() {
 #[case::of_another_kernel("relayed", &["differs", UNSURE], 1)]
 #[case::in_part_of_a_value("rewrites_in_part", &[UNSURE], 3)]
 #[case::but_garbage_does("shrinks", &[SAME, SAME], 0)]
+#[case::also_after_a_namesake("namesakes", &[SAME, SAME], 0)]
+#[case::also_beside_like_garbage("late_write", &[SAME, SAME], 0)]
 fn leftovers_of_results_do_not_pass_for_garbage(#[case] case: &str, #[case] verdicts: &[&str], #[case] status: i32) {
     let [a, b] = GARBAGE;
     Runs::of(case, &[a], &[b, SKEW]).give(verdicts, status);

@@ -7,13 +7,14 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
-use trace_format::model::{DispatchId, Phase};
+use trace_format::model::{Dispatch, DispatchId, Phase};
 use trace_format::{Contents, Hash, Recorded, Result, Trace};
 
 use super::Run;
 use super::areas::Area;
 use super::scan::{Pair, shifted};
 use crate::analysis::align::Key;
+use crate::analysis::code::Code;
 use crate::analysis::damaged;
 use crate::analysis::provenance::{Coverage, Moment, Written, may_have_changed, overlap};
 
@@ -135,8 +136,7 @@ impl<'a> Leftovers<'a> {
         for (witness, run) in witnesses.iter().cartesian_product(0..2) {
             let (trace, earlier, region) = (self.runs[run].trace, &witness[run], loose.area.regions[run]);
             let now = loose.pair.launches[run].dispatch();
-            let is_alike =
-                loose.is_elsewhere(run, earlier, region) && earlier.dispatch.range.global == now.range.global;
+            let is_alike = loose.is_elsewhere(run, earlier, region) && does_like_work(trace, [&earlier.dispatch, now])?;
             let (true, Some(pre), Some(post)) = (is_alike, &earlier.pre, &earlier.post) else { continue };
             let (pre, post) = (&pre[region], &post[region]);
             alike.push((witness[0].dispatch.id, run, post));
@@ -173,7 +173,9 @@ impl<'a> Leftovers<'a> {
             for run in 0..2 {
                 let (place, now) = (witness[run].dispatch.arena[region], loose.pair.launches[run].dispatch().id);
                 let range = overlap(&shifted(&loose.range(run), place.offset), &place.range());
-                if range.is_empty() {
+                // Otherwise what counts as written now may have been garbage in the witness's post.
+                let since = Moment::after(witness[run].dispatch.id)..Moment::before(now);
+                if range.is_empty() || self.runs[run].provenance.is_touched_within(place.allocation, since) {
                     continue;
                 }
                 let states = coverage[run].of(place.allocation, range, Moment::before(now))?;
@@ -228,4 +230,12 @@ impl<'a> Leftovers<'a> {
             trace.recorded(trace.dispatch(id)?.ok_or_else(|| damaged(format!("it lacks dispatch {id}")))?)?;
         Ok(self.read.entry((run, id)).or_insert(recorded.into()).clone())
     }
+}
+
+/// Libraries generate many kernels under one name, and some programs build one kernel again and again.
+fn does_like_work(trace: &Trace, [earlier, now]: [&Dispatch; 2]) -> Result<bool> {
+    let (Some(a), Some(b)) = (earlier.target, now.target) else { return Ok(false) };
+    let code = |function| Code::of(trace, &*trace.get(function)?);
+    Ok(earlier.range.global == now.range.global
+        && (a.function == b.function || code(a.function)?.differences(&code(b.function)?).is_empty()))
 }

@@ -113,6 +113,10 @@ impl<'t> Provenance<'t> {
         self.changes_before(allocation, moment).is_empty()
     }
 
+    pub fn is_touched_within(&self, allocation: Id<Memory>, time: Range<Moment>) -> bool {
+        self.changes_before(allocation, time.end).last().is_some_and(|change| change.at >= time.start)
+    }
+
     fn changes_before(&self, allocation: Id<Memory>, moment: Moment) -> &[Change] {
         let changes = self.changes.get(&allocation).map_or(&[][..], Vec::as_slice);
         &changes[..changes.partition_point(|change| change.at < moment)]
