@@ -171,6 +171,30 @@ fn padding_is_no_difference_and_every_member_is(#[values(Pocl, Intel, Rusticl, O
     edited(&gaps, "--as out0=byte").has("verdict", &["differs"]);
 }
 
+#[rstest]
+#[case::silenced(Pocl, "-w")]
+#[case::fatal(Intel, "-Werror")]
+#[case::few_errors(Rusticl, "-ferror-limit 19")]
+fn padding_is_found_however_the_compiler_reports(#[case] driver: Driver, #[case] options: &str) {
+    let kernel = "typedef struct { union { struct { char tag; int n; } in; char a, b, c, d; } u; char3 v; } item;
+        kernel void k(global item *out) { for (int i = 0; i < 12; i++) *(global char *)((size_t)out + i) = VALUE; }";
+    let sandbox = Sandbox::new(driver);
+    sandbox.write("kernel.cl", kernel.replace("VALUE", "99"));
+    let app = sandbox.app("verdicts from_file").env("OPTIONS", options).under_layer().run().exits(0);
+    let recording = Recording::take(&sandbox, "trace.bin", app);
+    recording.sandbox.write("edit.cl", kernel.replace("VALUE", "77"));
+    assert_eq!(fields(&edited(&recording, ""), "differing"), json!([8]));
+}
+
+#[rstest]
+fn what_follows_a_header_counts(#[values("0", "")] length: &str) {
+    let kernel = format!(
+        "struct head {{ char a; short n; char b; char rest[{length}]; }};
+        kernel void k(global struct head *out) {{ for (int i = 0; i < 12; i++) ((global char *)out)[i] = EDITED; }}"
+    );
+    assert_eq!(fields(&edited(&record(Pocl, "buffers 12", &kernel), ""), "differing"), json!([11]));
+}
+
 #[test]
 fn what_follows_the_last_whole_struct_counts() {
     let kernel = "struct item { char tag; int n; };

@@ -9,12 +9,14 @@ use rangemap::RangeSet;
 use regex::regex;
 
 use super::names::Names;
-use super::{MARKER, MOST_MEMBERS, errors, is_struct_or_union};
+use super::{MARKER, errors, is_struct_or_union};
 use crate::analysis::padding::Padding;
 
 const DEEPEST: usize = 32;
 /// In one round. Each may cost a few hundred bytes of log.
 const MOST_QUESTIONS: usize = 1 << 17;
+/// Each can give two errors, and some compilers stop at 20.
+const FEW_QUESTIONS: usize = 8;
 const MOST_GAPS: usize = 1 << 20;
 /// Lays all members end to end, so that one whose name was not guessed leaves a hole.
 const END_TO_END: &str = "#define struct struct __attribute__((packed))\n#define union struct\n\
@@ -124,7 +126,7 @@ impl Survey<'_> {
     /// All at once, or a few at a time if the compiler stops after some errors.
     fn ask(&self, macros: &str, questions: &[Question]) -> Option<Vec<Option<[u64; 2]>>> {
         self.ask_at_once(macros, questions).or_else(|| {
-            let few = questions.chunks(MOST_MEMBERS).map(|few| self.ask_at_once(macros, few));
+            let few = questions.chunks(FEW_QUESTIONS).map(|few| self.ask_at_once(macros, few));
             Some(few.collect::<Option<Vec<_>>>()?.concat())
         })
     }

@@ -82,11 +82,12 @@ impl Typedef {
         let log = |macros: &str, question: &str| {
             compile([extensions.as_bytes(), macros.as_bytes(), source, question.as_bytes()].concat())
         };
-        let ask = |macros: &str| Answer::read(&log(macros, &self.question())?);
-        let Answer { element, has_members } = ask("")?;
+        let ask = |macros: &str, members| Answer::read(&log(macros, &self.question(members))?);
+        // Some members cannot be initialised, such as an array of no elements.
+        let Answer { element, has_members } = ask("", MOST_MEMBERS).or_else(|| ask("", 0))?;
         // Only the first member of a union is initialised. As a struct, it shows them all.
         let is_uniform = |element: &ElementType| {
-            let all_members = || ask("#define union struct\n")?.element;
+            let all_members = || ask("#define union struct\n", MOST_MEMBERS)?.element;
             !has_members || all_members().is_some_and(|all| all.scalar == element.scalar)
         };
         let padded = || {
@@ -106,9 +107,9 @@ impl Typedef {
         (format!("\n\n#undef {word}\nstruct {MARKER} {{ int clreplay_unused; }};"), subject)
     }
 
-    fn question(&self) -> String {
+    fn question(&self, members: usize) -> String {
         let (preamble, subject) = self.preamble();
-        let markers = [MARKER; MOST_MEMBERS].join(", ");
+        let markers = vec![MARKER; members].join(", ");
         format!(
             "{preamble}
             struct clreplay_holder {{ {subject} clreplay_value; struct {MARKER} clreplay_rest[{MOST_MEMBERS}]; }};
