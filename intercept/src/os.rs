@@ -112,6 +112,15 @@ pub fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
     }
 }
 
+/// Nanoseconds. Each logged call reads it twice, and `Instant`'s checked arithmetic would show.
+#[inline]
+pub fn clock() -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is a valid place for the answer.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
 pub fn file_size_limit() -> Option<u64> {
     let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
     // SAFETY: `limit` is a valid place for the answer.

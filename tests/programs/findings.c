@@ -16,6 +16,7 @@ static const char SOURCE[] =
     "kernel void lane(global float3 *a, int lane) { ((global float *)a)[4 * I + lane] = NAN; }\n"
     "kernel void paint(write_only image2d_t to) { write_imagef(to, (int2)(3, 2), (float4)(0, NAN, 0, 0)); }\n"
     "kernel void cheat(global const float *in) { ((global float *)in)[5] = 7; }\n"
+    "kernel void ignore(global float *a) {}\n"
     "kernel void poke(global float *a, int at) { a[at] = 7; }\n"
     "kernel void sum(global const float *a, global const float *b, global float *out) { out[I] = a[I] + b[I]; }\n"
     "kernel void strict(global const float *restrict a, global const float *b, global float *out) { out[I] = a[I] + b[I]; }\n";
@@ -243,6 +244,58 @@ static void with_released(int launches_it) {
 static void released_argument(void) { with_released(1); }
 static void released_buffer(void) { with_released(0); }
 
+/* What a driver does with a handle that is gone is anyone's guess, so the layer's warning comes first. */
+static void with_context(int keeps_a_buffer) {
+    cl_context other = MAKE(clCreateContext, NULL, 1, &device, NULL, NULL);
+    if (keeps_a_buffer) MAKE(clCreateBuffer, other, 0, SIZE, NULL);
+    MUST(clReleaseContext(other));
+    clRetainContext(other);
+    _exit(0);
+}
+
+static void released_context(void) { with_context(0); }
+static void context_in_a_buffer(void) { with_context(1); }
+
+static void with_queue(int keeps_an_event) {
+    cl_command_queue other = new_queue(0);
+    cl_event done;
+    MUST(clEnqueueMarkerWithWaitList(other, 0, NULL, keeps_an_event ? &done : NULL));
+    MUST(clFinish(other) || clReleaseCommandQueue(other));
+    clRetainCommandQueue(other);
+    _exit(0);
+}
+
+static void released_queue(void) { with_queue(0); }
+static void queue_in_an_event(void) { with_queue(1); }
+
+/* A shut gate keeps the event alive in the driver. */
+static void with_event(int references) {
+    cl_event gate = MAKE(clCreateUserEvent, context), first, second;
+    MUST(clEnqueueMarkerWithWaitList(queue, 1, &gate, &first));
+    if (references > 1) MUST(clRetainEvent(first));
+    MUST(clReleaseEvent(first));
+    MUST(clEnqueueMarkerWithWaitList(queue, 1, &first, &second));
+    MUST(clReleaseEvent(first));
+    _exit(0);
+}
+
+static void released_event(void) { with_event(1); }
+static void retained_event(void) { with_event(2); }
+
+/* The kernel leaves its pointer alone. */
+static void with_pointer(int frees_it) {
+    cl_kernel ignore = named("ignore");
+    float *data = clSVMAlloc(context, CL_MEM_READ_WRITE, SIZE, 0);
+    MUST(clSetKernelArgSVMPointer(ignore, 0, data + 1));
+    if (frees_it) clSVMFree(context, data);
+    size_t one = 1;
+    clEnqueueNDRangeKernel(queue, ignore, 1, NULL, &one, NULL, 0, NULL, NULL);
+    MUST(clFinish(queue));
+}
+
+static void freed_pointer(void) { with_pointer(1); }
+static void live_pointer(void) { with_pointer(0); }
+
 static void tidy_up(int leaks) {
     cl_mem data = of_ones(0, SIZE);
     cl_event done;
@@ -273,4 +326,6 @@ MAIN(CASE(nan_made), CASE(nan_not_made), CASE(nan_from_host), CASE(nan_made_afte
      CASE(restrict_aliased), CASE(overrun), CASE(no_overrun), CASE(host_pointer_written), CASE(written_by_commands),
      CASE(fine_grained), CASE(write_held_back), CASE(mapped_for_writing), CASE(mapped_for_reading), CASE(launch_refused),
      CASE(event_failed), CASE(event_completed), CASE(probes), CASE(released_argument), CASE(released_buffer), CASE(leaky),
-     CASE(tidy), CASE(nan_behind_pointer), CASE(long_ago))
+     CASE(tidy), CASE(nan_behind_pointer), CASE(long_ago), CASE(released_context), CASE(context_in_a_buffer),
+     CASE(released_queue), CASE(queue_in_an_event), CASE(released_event), CASE(retained_event), CASE(freed_pointer),
+     CASE(live_pointer))

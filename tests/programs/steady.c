@@ -4,6 +4,7 @@
 #include <linux/capability.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 
@@ -95,6 +96,13 @@ static void trace_deleted(void) {
     plain();
 }
 
+/* From here on, no file may grow. */
+static void limit_lowered(void) {
+    plain();
+    REQUIRE(signal(SIGXFSZ, SIG_DFL) != SIG_ERR && !setrlimit(RLIMIT_FSIZE, &(struct rlimit){4096, 4096}));
+    plain();
+}
+
 static void stderr_has_no_reader(void) {
     int ends[2];
     REQUIRE(signal(SIGPIPE, SIG_DFL) != SIG_ERR && !pipe(ends) && dup2(ends[1], 2) == 2 && !close(ends[0]));
@@ -128,7 +136,7 @@ static void churn(void) {
     }
 }
 
-static const Case cases[] = {CASE(plain), CASE(no_host_access), CASE(gated), CASE(trace_deleted), CASE(stderr_has_no_reader), CASE(churn)};
+static const Case cases[] = {CASE(plain), CASE(no_host_access), CASE(gated), CASE(trace_deleted), CASE(limit_lowered), CASE(stderr_has_no_reader), CASE(churn)};
 
 static void *in_thread(void *chosen) {
     ((Case *)chosen)->run();

@@ -9,7 +9,8 @@ pub(crate) const VERSION: u32 = 1;
 /// Where the header keeps the offset of the latest checkpoint.
 pub(crate) const CHECKPOINT_POINTER: u64 = 16;
 pub(crate) const FILE_HEADER: u64 = 24;
-pub(crate) const BLOCK_HEADER: usize = 16;
+pub(crate) const BLOCK_HEADER: usize = 8;
+const KIND_BITS: u32 = 4;
 
 pub(crate) fn file_header() -> Vec<u8> {
     [MAGIC.as_slice(), &VERSION.to_le_bytes(), &[0; 12]].concat()
@@ -45,14 +46,14 @@ pub(crate) enum Kind {
     Checkpoint = 3,
 }
 
-/// The two words before a payload: its kind and length, and its checksum.
-pub(crate) fn block_header(kind: Kind, payload: &[u8]) -> [u64; 2] {
-    let head = kind as u64 | (payload.len() as u64) << 32;
-    [head, checksum(head, payload)]
+/// The word before a payload: its kind, its length and a checksum of all three.
+pub(crate) fn block_head(kind: Kind, payload: &[u8]) -> u64 {
+    let label = kind as u64 | (payload.len() as u64) << KIND_BITS;
+    label | (checksum(payload) ^ label) << 32
 }
 
-pub(crate) fn checksum(head: u64, payload: &[u8]) -> u64 {
-    XxHash3_64::oneshot(payload) ^ head
+pub(crate) fn checksum(bytes: &[u8]) -> u64 {
+    XxHash3_64::oneshot(bytes)
 }
 
 pub(crate) const fn framed_len(payload_len: usize) -> usize {
@@ -76,15 +77,16 @@ pub(crate) enum NoBlock {
 
 pub(crate) fn block_at(file: &[u8], offset: u64) -> std::result::Result<Block<'_>, NoBlock> {
     let head = word_at(file, offset).ok_or(NoBlock::CutOff)?;
-    let kind = match head as u32 {
+    let kind = match head % (1 << KIND_BITS) {
         _ if head == 0 => return Err(NoBlock::End),
         1 => Kind::Record,
         2 => Kind::Continue,
         3 => Kind::Checkpoint,
         _ => return Err(NoBlock::Damaged),
     };
-    let payload = bytes_at(file, offset + BLOCK_HEADER as u64, head >> 32).ok_or(NoBlock::CutOff)?;
-    if word_at(file, offset + 8) != Some(checksum(head, payload)) {
+    let payload =
+        bytes_at(file, offset + BLOCK_HEADER as u64, (head as u32 >> KIND_BITS).into()).ok_or(NoBlock::CutOff)?;
+    if head != block_head(kind, payload) {
         return Err(NoBlock::Damaged);
     }
     let next = match kind {

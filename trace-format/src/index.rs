@@ -111,7 +111,7 @@ impl Entries {
         for (class, entries) in CLASSES.into_iter().zip(&self.0) {
             if let (Some(first), Some(last)) = (entries.first(), entries.last()) {
                 let bytes: &[u8] = bytemuck::cast_slice(entries);
-                let (offset, len, checksum) = (space.write(bytes)?, bytes.len() as u64, block::checksum(0, bytes));
+                let (offset, len, checksum) = (space.write(bytes)?, bytes.len() as u64, block::checksum(bytes));
                 tables.push(Table { class, first: key_of(first), last: key_of(last), offset, len, checksum });
             }
         }
@@ -148,7 +148,7 @@ pub(crate) struct Table {
 impl Table {
     fn entries<'a>(&self, file: &'a [u8], sound: &OnceLock<bool>) -> Result<&'a [Entry]> {
         let bytes = bytes_at(file, self.offset, self.len).unwrap_or_default();
-        if !sound.get_or_init(|| block::checksum(0, bytes) == self.checksum) {
+        if !sound.get_or_init(|| block::checksum(bytes) == self.checksum) {
             return Err(damaged(format!("the index at byte {} fails its checksum", self.offset)));
         }
         bytemuck::try_cast_slice(bytes).map_err(damaged)

@@ -83,12 +83,11 @@ impl Journal {
         let start = self.used;
         self.used += framed_len(payload.len());
         assert!(self.used <= self.segment.len());
-        let [head, checksum] = block::block_header(kind, payload);
+        let head = block::block_head(kind, payload);
         // SAFETY: the block lies within the mapping, at a multiple of 8, and only this journal writes there.
         unsafe {
             let block = self.segment.as_mut_ptr().add(start);
             block.add(BLOCK_HEADER).copy_from_nonoverlapping(payload.as_ptr(), payload.len());
-            block.cast::<u64>().add(1).write(checksum.to_le());
             // Last, so that a process killed here leaves the end of the journal and not half a block.
             AtomicU64::from_ptr(block.cast()).store(head.to_le(), Release);
         }

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use memmap2::{Advice, MmapOptions, MmapRaw, UncheckedAdvice};
 use rustix::fs::{FallocateFlags, fallocate};
+use rustix::process::{Resource, getrlimit};
 
 use crate::contents::CHUNK_SIZE;
 
@@ -22,13 +23,12 @@ pub(crate) struct Space {
     /// Whether it had a name to begin with.
     is_named: bool,
     end: AtomicU64,
-    limit: u64,
 }
 
 impl Space {
-    pub fn new(file: File, limit: u64) -> io::Result<Self> {
+    pub fn new(file: File) -> io::Result<Self> {
         let metadata = file.metadata()?;
-        Ok(Self { identity: identity(&metadata), is_named: metadata.nlink() > 0, file, end: AtomicU64::new(0), limit })
+        Ok(Self { identity: identity(&metadata), is_named: metadata.nlink() > 0, file, end: AtomicU64::new(0) })
     }
 
     /// An app may close every descriptor, and then get this one's number for a file of its own.
@@ -44,8 +44,10 @@ impl Space {
         self.end.load(Relaxed)
     }
 
+    /// A write past the process's limit, which may change at any time, would be answered with `SIGXFSZ`.
     fn reserve(&self, len: usize, align: u64) -> io::Result<u64> {
-        let grown = |end: u64| Some(end.next_multiple_of(align) + len as u64).filter(|&end| end <= self.limit);
+        let limit = getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX);
+        let grown = |end: u64| Some(end.next_multiple_of(align) + len as u64).filter(|&end| end <= limit);
         let end = self.end.fetch_update(Relaxed, Relaxed, grown).map_err(|_| io::ErrorKind::FileTooLarge)?;
         Ok(end.next_multiple_of(align))
     }

@@ -25,11 +25,10 @@ pub struct Writer {
 thread_local!(static ENCODED: RefCell<Vec<u8>> = RefCell::default());
 
 impl Writer {
-    /// Starts a trace in an empty file that is open for reading and writing. A write past `size_limit`
-    /// fails without being tried, since the kernel would answer it with `SIGXFSZ`. One to a file that has
-    /// been deleted fails with `NotFound`.
-    pub fn new(file: File, size_limit: Option<u64>) -> io::Result<Self> {
-        let space = Space::new(file, size_limit.unwrap_or(u64::MAX))?;
+    /// Starts a trace in an empty file that is open for reading and writing. A write past the process's file size
+    /// limit fails with `FileTooLarge`, and one to a file that has been deleted with `NotFound`.
+    pub fn new(file: File) -> io::Result<Self> {
+        let space = Space::new(file)?;
         let journal = Mutex::new(Journal::start(&space)?);
         Ok(Self { space, journal, chunks: ChunkStore::default(), staging: Staging::default() })
     }

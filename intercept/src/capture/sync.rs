@@ -35,6 +35,6 @@ pub fn waited(recorder: &'static Recorder, events: &[ClEvent]) {
     for event in events.iter().filter_map(|&event| recorder.objects.events.get(event)) {
         event.context.timeline.finished(&event.clock);
         event.context.flights.land_oldest(recorder, &event.context);
-        event.stopwatch.iter().for_each(|stopwatch| stopwatch.collect(recorder));
+        event.queue.iter().for_each(|queue| queue.stopwatch.collect(recorder));
     }
 }

@@ -141,7 +141,7 @@ pub struct Timeline {
 /// One command, from before the driver sees it until it is dropped.
 pub struct Command<'a> {
     recorder: &'a Recorder,
-    queue: &'a Queue,
+    queue: &'a Arc<Queue>,
     pub stamp: Stamp,
     clock: Clock,
     /// For each use, its resource's conflicts before this command.
@@ -160,7 +160,7 @@ impl Timeline {
     pub fn enter<'a>(
         &self,
         recorder: &'a Recorder,
-        queue: &'a Queue,
+        queue: &'a Arc<Queue>,
         enqueue: &Enqueue,
         kind: Kind,
         uses: Uses,
@@ -276,8 +276,7 @@ impl Command<'_> {
                     context: self.queue.context.clone(),
                     clock: self.clock.clone(),
                     role,
-                    stopwatch: Some(self.queue.stopwatch.clone()),
-                    conceals_times: self.queue.conceals_times(),
+                    queue: Some(self.queue.clone()),
                 },
             );
         }

@@ -103,7 +103,7 @@ impl Enqueued for Out {
 /// Forwards a command that may write `uses`, in its place on the timeline.
 fn run<R: Enqueued>(
     recorder: &Recorder,
-    queue: &Queue,
+    queue: &Arc<Queue>,
     enqueue: Enqueue,
     uses: Uses,
     forward: impl FnOnce() -> R,
@@ -129,7 +129,7 @@ pub fn write(recorder: &Recorder, call: &Call<Status>, enqueue: Enqueue, to: Par
 fn write_located(
     recorder: &Recorder,
     call: &Call<Status>,
-    queue: &Queue,
+    queue: &Arc<Queue>,
     enqueue: Enqueue,
     to: Option<Located>,
     source: WriteSource,

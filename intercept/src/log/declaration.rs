@@ -2,8 +2,7 @@
 
 use std::sync::OnceLock;
 
-use smallvec::SmallVec;
-use trace_format::model::{FunctionNumber, HandleKind, Meaning, ObjectId, Signature, Value};
+use trace_format::model::{FunctionNumber, HandleKind, Meaning, ObjectId, Signature, Values};
 
 use crate::abi::types::*;
 use crate::objects::Objects;
@@ -81,24 +80,23 @@ impl Declaration {
     ///
     /// # Safety
     /// `words` are the arguments of a call to this function, which has just returned.
-    pub unsafe fn values(&self, words: &[u64], accepted: bool, values: &mut Vec<Value>) {
+    pub unsafe fn values(&self, words: &[u64], accepted: bool, values: &mut Values) {
         let mut count = 0;
         for (&word, meaning) in words.iter().zip(self.meanings()) {
-            let (list, len) = (word as *const u64, Value::MOST_ITEMS.min(count as usize));
+            let (list, len) = (word as *const u64, count as usize);
             // SAFETY: the driver has read as much, by OpenCL's rules for this function.
             unsafe {
-                let items = |len: usize| Value::Words(SmallVec::from_slice(array(list, len)));
-                let bytes =
-                    |bytes: &[u8]| Value::Bytes(SmallVec::from_slice(&bytes[..bytes.len().min(Value::MOST_ITEMS)]));
                 match meaning {
-                    Meaning::Text if word != 0 => values.push(bytes(text(list.cast()))),
-                    _ if word == 0 || !accepted => values.push(Value::Word(word)),
-                    Meaning::Bytes => values.push(bytes(array(list.cast(), len))),
-                    Meaning::Numbers | Meaning::Handles(_) | Meaning::Addresses => values.push(items(len)),
-                    Meaning::Triple => values.push(items(3)),
-                    Meaning::NewEvent => values.push(items(1)),
-                    Meaning::Properties => values.push(items(property_list(list).len().min(Value::MOST_ITEMS))),
-                    _ => values.push(Value::Word(word)),
+                    Meaning::Text if word != 0 => values.push_bytes(text(list.cast())),
+                    _ if word == 0 || !accepted => values.push_word(word),
+                    Meaning::Bytes => values.push_bytes(array(list.cast(), len.min(Values::MOST_ITEMS))),
+                    Meaning::Numbers | Meaning::Handles(_) | Meaning::Addresses => {
+                        values.push_words(array(list, len.min(Values::MOST_ITEMS)))
+                    }
+                    Meaning::Triple => values.push_words(array(list, 3)),
+                    Meaning::NewEvent => values.push_words(array(list, 1)),
+                    Meaning::Properties => values.push_words(property_list(list)),
+                    _ => values.push_word(word),
                 }
             }
             if *meaning == Meaning::Number {
@@ -182,7 +180,7 @@ macro_rules! words {
     )*};
 }
 
-// A context, a queue or an event can be had again from a query after its last release, so none is checked.
+// Events have no ids, so their misuse is found in the log.
 words! {
     impl for (): |_nothing| 0;
     impl for u32: |number| number.into();
@@ -195,8 +193,8 @@ words! {
     impl for ErrorNotify: |function| function.map_or(0, |function| function as usize as u64);
     impl for ClPlatform: |handle| handle.0 as u64;
     impl for ClDevice: |handle| handle.0 as u64;
-    impl for ClContext: |handle| handle.0 as u64;
-    impl for ClQueue: |handle| handle.0 as u64;
+    impl for ClContext: |handle| handle.0 as u64, contexts;
+    impl for ClQueue: |handle| handle.0 as u64, queues;
     impl for ClEvent: |handle| handle.0 as u64;
     impl for ClMem: |handle| handle.0 as u64, memory;
     impl for ClSampler: |handle| handle.0 as u64, samplers;

@@ -5,15 +5,15 @@ mod declaration;
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{LazyLock, OnceLock};
-use std::time::Instant;
 
 pub use declaration::{Declaration, Word, is_event_out};
 use opencl_sys::CL_SUCCESS;
 use parking_lot::Mutex;
-use trace_format::model::{self, DispatchId, ObjectId, Record};
+use trace_format::model::{self, DispatchId, ObjectId, Record, Values};
 
 use crate::abi::types::Status;
 use crate::capture::thread_number;
+use crate::os;
 use crate::recorder::Recorder;
 
 const MOST_EARLY_CALLS: usize = 4096;
@@ -27,7 +27,7 @@ static WANTS_ALL: AtomicBool = AtomicBool::new(true);
 thread_local! {
     static LAUNCHED: Cell<Option<DispatchId>> = const { Cell::new(None) };
     /// Room that each call uses again.
-    static ARGUMENTS: Cell<Vec<model::Value>> = const { Cell::new(Vec::new()) };
+    static ARGUMENTS: Cell<Values> = const { Cell::new(Values::new()) };
 }
 
 #[inline(always)]
@@ -41,8 +41,9 @@ pub fn set_wants_all(wanted: bool) {
 
 /// Nanoseconds since the process first called OpenCL.
 pub fn now() -> u64 {
-    static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
-    EPOCH.elapsed().as_nanos() as u64
+    static EPOCH: LazyLock<u64> = LazyLock::new(os::clock);
+    let epoch = *EPOCH;
+    os::clock() - epoch
 }
 
 /// Names the dispatch of the launch that this thread is about to return from.

@@ -42,6 +42,8 @@ impl Context {
 }
 
 impl Tracked for Context {
+    const HELD_BY_LAYER: usize = 1;
+
     fn id(&self) -> Option<ObjectId> {
         Some(self.id.erased())
     }

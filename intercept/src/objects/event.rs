@@ -7,12 +7,12 @@ use std::sync::atomic::Ordering::SeqCst;
 use opencl_sys::*;
 use trace_format::model::{Fact, ObjectId, Record};
 
-use super::device::Device;
+use super::queue::Queue;
 use super::table::Tracked;
 use super::{Context, profiling};
 use crate::abi::Call;
 use crate::abi::types::{ClContext, ClEvent, ClMem, EventNotify, Notify, Out, Reply, Status};
-use crate::capture::{Clock, Gate, Stopwatch};
+use crate::capture::{Clock, Gate};
 use crate::driver::Owned;
 use crate::recorder::Recorder;
 
@@ -21,10 +21,7 @@ pub struct Event {
     /// The commands that are complete once it is.
     pub clock: Clock,
     pub role: Role,
-    /// Of its queue.
-    pub stopwatch: Option<Arc<Stopwatch>>,
-    /// Its device, if its queue has profiling only for the layer's sake.
-    pub conceals_times: Option<Arc<Device>>,
+    pub queue: Option<Arc<Queue>>,
 }
 
 pub enum Role {
@@ -55,7 +52,7 @@ pub fn user_event_created(recorder: &Recorder, handle: ClEvent, context: ClConte
     recorder.objects.events.insert(
         recorder,
         handle,
-        Event { context, clock: Clock::default(), role: Role::User(gate), stopwatch: None, conceals_times: None },
+        Event { context, clock: Clock::default(), role: Role::User(gate), queue: None },
     );
     Some(())
 }
@@ -77,7 +74,8 @@ pub fn profiling_info(
     ask: impl FnOnce(ClEvent) -> Status,
 ) -> Status {
     let Some(event) = recorder.objects.events.get(handle) else { return call.forward() };
-    let refusal = event.conceals_times.as_ref().and_then(|device| profiling::refusal(&event.context, device));
+    let concealing = event.queue.as_ref().filter(|queue| queue.concealed.is_some());
+    let refusal = concealing.and_then(|queue| profiling::refusal(&event.context, &queue.device));
     call.forwarded(refusal.unwrap_or_else(|| ask(event.kernel().unwrap_or(handle))))
 }
 
@@ -87,7 +85,7 @@ pub unsafe fn info(recorder: &Recorder, call: &Call<Status>, handle: ClEvent, na
     if name == CL_EVENT_REFERENCE_COUNT
         && let Some(event) = recorder.objects.events.get(handle)
     {
-        event.stopwatch.iter().for_each(|stopwatch| stopwatch.collect(recorder));
+        event.queue.iter().for_each(|queue| queue.stopwatch.collect(recorder));
         // PoCL keeps the last event of each buffer, and a proxy's buffer is one that the app cannot touch again.
         if let (Some(_), Some(references @ 1..)) = (event.kernel(), recorder.objects.events.references(handle)) {
             // SAFETY: by the contract above.

@@ -59,6 +59,8 @@ pub struct Memory {
     /// Or why its contents cannot be captured.
     pub source: Result<Source, &'static str>,
     pub lease: Option<Arc<Lease>>,
+    /// SVM and USM do not keep theirs alive.
+    _context: Option<Arc<Context>>,
 }
 
 impl Tracked for Memory {
@@ -80,7 +82,7 @@ pub struct Description {
 }
 
 impl Memory {
-    pub fn new(recorder: &Recorder, context: &Context, description: Description) -> Self {
+    pub fn new(recorder: &Recorder, context: &Arc<Context>, description: Description) -> Self {
         let Description { kind, flags, size, within, host_access, host_pointer, source, first_write } = description;
         let location = within.as_ref().map(|(parent, offset)| parent.location(*offset));
         let id = recorder.sink.create(model::Memory { context: context.id, kind, flags, size, within: location });
@@ -111,6 +113,7 @@ impl Memory {
             offset: location.map_or(0, |at| at.offset),
             parent,
             source,
+            _context: lease.is_none().then(|| context.clone()),
             lease,
         };
         if memory.parent.is_none() {
@@ -299,7 +302,7 @@ pub fn pipe_created(
     recorder.objects.memory.insert(
         recorder,
         handle,
-        Memory::new(recorder, &*recorder.objects.contexts.get(context)?, pipe),
+        Memory::new(recorder, &recorder.objects.contexts.get(context)?, pipe),
     );
     Some(())
 }

@@ -51,11 +51,6 @@ impl Queue {
         self.in_order.load(Relaxed)
     }
 
-    /// The device whose refusal stands for the profiling times of this queue's events.
-    pub fn conceals_times(&self) -> Option<Arc<Device>> {
-        self.concealed.as_ref().map(|_| self.device.clone())
-    }
-
     pub fn commands<'a>(&self, after: &'a [ClEvent]) -> Commands<'a> {
         Commands::new(self.context.driver, self.context.handle, self.handle, self.is_in_order(), after)
     }

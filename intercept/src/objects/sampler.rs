@@ -1,12 +1,16 @@
+use std::sync::Arc;
+
 use opencl_sys::*;
 use trace_format::model::{self, Id, ObjectId};
 
+use super::Context;
 use super::table::Tracked;
 use crate::abi::types::{ClContext, ClSampler};
 use crate::recorder::Recorder;
 
 pub struct Sampler {
     pub id: Id<model::Sampler>,
+    _context: Arc<Context>,
 }
 
 impl Tracked for Sampler {
@@ -24,6 +28,6 @@ pub fn created(recorder: &Recorder, handle: ClSampler, context: ClContext) -> Op
         addressing_mode: info(CL_SAMPLER_ADDRESSING_MODE)?,
         filter_mode: info(CL_SAMPLER_FILTER_MODE)?,
     });
-    recorder.objects.samplers.insert(recorder, handle, Sampler { id });
+    recorder.objects.samplers.insert(recorder, handle, Sampler { id, _context: context });
     Some(())
 }

@@ -18,6 +18,9 @@ pub trait Tracked {
     /// Whether an object that was made from it keeps it alive, and can be asked for its handle.
     const LIVES_ON_IN_OTHERS: bool = true;
 
+    /// The references to it that the layer may have for ends of its own.
+    const HELD_BY_LAYER: usize = 0;
+
     /// `None` for objects that the trace does not hold.
     fn id(&self) -> Option<ObjectId>;
 
@@ -79,7 +82,7 @@ impl<H: Handle, T: Tracked> Table<H, T> {
     pub fn released(&self, handle: H) -> Option<ObjectId> {
         let shard = self.shard(handle).lock();
         let entry = shard.get(&handle.address()).filter(|entry| entry.references == 0)?;
-        entry.id.filter(|_| !T::LIVES_ON_IN_OTHERS || entry.object.strong_count() == 0)
+        entry.id.filter(|_| !T::LIVES_ON_IN_OTHERS || entry.object.strong_count() <= T::HELD_BY_LAYER)
     }
 
     /// Changes whenever a handle may have come to mean another object.

@@ -42,9 +42,8 @@ pub struct Sink {
 impl Sink {
     pub fn open(settings: &Settings) -> io::Result<Self> {
         let (path, file) = claim::claim(&settings.output)?;
-        let size_limit = os::file_size_limit();
-        let room = os::free_space(&file).into_iter().chain(size_limit).min().unwrap_or(u64::MAX);
-        let writer = panics::caught(|| Writer::new(file, size_limit)).map_err(io::Error::other).flatten();
+        let room = os::free_space(&file).into_iter().chain(os::file_size_limit()).min().unwrap_or(u64::MAX);
+        let writer = panics::caught(|| Writer::new(file)).map_err(io::Error::other).flatten();
         let writer = writer.inspect_err(|_| drop(std::fs::remove_file(&path)))?;
         report(&path);
         let budget = settings.max_size.unwrap_or(DEFAULT_BUDGET.min(room / 2));

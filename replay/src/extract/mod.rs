@@ -60,7 +60,7 @@ impl<'t> Extract<'t> {
     /// Starts a trace in an empty file. `kept` are the dispatches that will be added.
     pub fn new(trace: &'t Trace, file: &File, kept: &DispatchSet, changes: Changes) -> Result<Self> {
         crate::os::make_private(file)?;
-        let writer = Writer::new(file.try_clone()?, None)?;
+        let writer = Writer::new(file.try_clone()?)?;
         for fact in trace.facts() {
             match fact {
                 Fact::Process(_) | Fact::Gap(_) | Fact::Unseen(_) => writer.append(&Record::Fact(fact.clone()))?,

@@ -2,6 +2,7 @@
 
 use clintercept_tests::Driver::{Intel, Oclgrind, Pocl};
 use clintercept_tests::{Recording, Sandbox};
+use rstest::rstest;
 use serde_json::{Value, json};
 
 fn record(case: &str) -> Recording {
@@ -137,6 +138,30 @@ fn use_after_release_is_an_error() {
     recording.clreplay("calls", "--failed").run().exits(0).prints("clEnqueueFillBuffer is given buffer ");
     let ran = record("released_argument").clreplay("check", "--json").run().exits(1);
     assert_eq!(fields(&ran.rows()[0], "finding dispatch arg"), json!(["use-after-release", 0, 0]));
+}
+
+#[rstest]
+#[case("released_context", "context_in_a_buffer", &["clRetainContext"])]
+#[case("released_queue", "queue_in_an_event", &["clRetainCommandQueue"])]
+#[case("released_event", "retained_event", &["clEnqueueMarkerWithWaitList", "clReleaseEvent"])]
+fn so_is_that_of_an_object_which_nothing_else_keeps(#[case] fault: &str, #[case] twin: &str, #[case] calls: &[&str]) {
+    let misusers = |case| {
+        let sandbox = Sandbox::new(Pocl);
+        // The driver may well crash.
+        sandbox.app(&format!("findings {case}")).under_layer().run();
+        let rows = sandbox.clreplay("check trace.bin --json").run().rows();
+        let misuses = rows.iter().filter(|row| row["finding"] == "use-after-release");
+        misuses.map(|row| row["function"].clone()).collect::<Vec<_>>()
+    };
+    assert_eq!(misusers(fault), calls);
+    assert_eq!(misusers(twin), [""; 0]);
+}
+
+#[test]
+fn a_pointer_into_freed_memory_is_a_warning() {
+    let warned = "warning: use-after-release: dispatch 0 (ignore)";
+    record("freed_pointer").clreplay("check", "").run().prints(warned).prints("had freed");
+    finds(&record("live_pointer"), 0, &[]);
 }
 
 #[test]

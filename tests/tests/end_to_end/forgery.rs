@@ -41,9 +41,10 @@ impl Forgery {
     }
 }
 
-fn block(kind: u64, payload: &[u8]) -> Vec<u8> {
-    let head = kind | (payload.len() as u64) << 32;
-    let mut block = [&head.to_le_bytes(), &(XxHash3_64::oneshot(payload) ^ head).to_le_bytes(), payload].concat();
+fn block(kind: u32, payload: &[u8]) -> Vec<u8> {
+    let label = kind | (payload.len() as u32) << 4;
+    let mut block =
+        [&label.to_le_bytes(), &(XxHash3_64::oneshot(payload) as u32 ^ label).to_le_bytes(), payload].concat();
     block.resize(block.len().next_multiple_of(8), 0);
     block
 }

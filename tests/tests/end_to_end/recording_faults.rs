@@ -102,6 +102,13 @@ fn a_file_size_limit_ends_only_the_recording(#[values((STAGED, 900), (WAITED, 90
 }
 
 #[rstest]
+fn so_does_one_that_the_program_sets_later(#[values((STAGED, 300), (WAITED, 9))] work: (usize, usize)) {
+    let (sandbox, (size, steps)) = (Sandbox::new(Pocl), work);
+    let app = sandbox.app(&format!("steady limit_lowered {size} {steps}")).under_layer();
+    assert!(identical_in(&sandbox, &told_only(app.run(), "file too large")) >= steps);
+}
+
+#[rstest]
 fn a_folder_that_is_read_only_or_absent_is_named(#[values("folder", "absent")] folder: &str) {
     let (sandbox, path) = (Sandbox::new(Pocl), format!("{folder}/trace.bin"));
     let set_mode = |mode| fs::set_permissions(sandbox.path("folder"), Permissions::from_mode(mode)).unwrap();

@@ -2,9 +2,8 @@
 //! called OpenCL.
 
 use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
 
-use super::{Device, DispatchId, Id, Program};
+use super::{Device, DispatchId, Id, Program, Values};
 
 /// An OpenCL function's number within one trace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -20,7 +19,7 @@ pub struct Signature {
     pub returns: Meaning,
 }
 
-/// How to read a [`Value`].
+/// How to read a [`Value`](super::Value).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Meaning {
     Nothing,
@@ -67,19 +66,6 @@ pub enum HandleKind {
     Event,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Value {
-    /// As it was passed. A pointer stays one if it is null, or if the call failed and it is no text.
-    Word(u64),
-    /// The first [`Value::MOST_ITEMS`] of what a pointer led to.
-    Words(SmallVec<[u64; 3]>),
-    Bytes(SmallVec<[u8; 24]>),
-}
-
-impl Value {
-    pub const MOST_ITEMS: usize = 1024;
-}
-
 /// Written when the call returns, so after the records of what it made.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Call {
@@ -88,7 +74,7 @@ pub struct Call {
     pub start: u64,
     /// With the layer's own work. `None` for a call that is logged only because it failed.
     pub duration: Option<u64>,
-    pub arguments: Vec<Value>,
+    pub arguments: Values,
     pub result: u64,
     /// The error code, whichever way it was given; 0 for a function that has none.
     pub status: i32,

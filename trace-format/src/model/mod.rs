@@ -7,6 +7,7 @@ mod id;
 mod memory;
 mod object;
 mod recipe;
+mod values;
 
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +17,7 @@ pub use id::*;
 pub use memory::*;
 pub use object::*;
 pub use recipe::*;
+pub use values::*;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[expect(

@@ -21,12 +21,8 @@ impl Deref for Recording {
 
 impl Recording {
     pub fn new() -> Self {
-        Self::limited(None)
-    }
-
-    pub fn limited(size_limit: Option<u64>) -> Self {
         let file = NamedTempFile::new().unwrap();
-        let writer = Writer::new(file.reopen().unwrap(), size_limit).unwrap();
+        let writer = Writer::new(file.reopen().unwrap()).unwrap();
         Self { file, writer }
     }
 

@@ -132,17 +132,17 @@ fn record() -> impl Strategy<Value = Record> {
 }
 
 fn call() -> impl Strategy<Value = Call> {
-    let value = prop_oneof![
-        number().prop_map(Value::Word),
-        few(number()).prop_map(|words| Value::Words(words.into())),
-        few(any::<u8>()).prop_map(|bytes| Value::Bytes(bytes.into())),
-    ];
+    let arguments = few(number()).prop_map(|words| {
+        let mut values = Values::new();
+        values.push_words(&words);
+        values
+    });
     fields!(Call {
         function: any::<u16>().prop_map(FunctionNumber),
         thread: any::<u32>(),
         start: number(),
         duration: proptest::option::of(number()),
-        arguments: few(value),
+        arguments: arguments,
         result: number(),
         status: any::<i32>(),
         dispatch: proptest::option::of(number().prop_map(DispatchId)),
@@ -178,16 +178,4 @@ proptest! {
             Err(error) => prop_assert!(error.to_string().contains("cannot be decoded")),
         }
     }
-}
-
-#[test]
-fn a_write_past_the_size_limit_fails_and_leaves_the_rest_readable() {
-    let limit = 100_000;
-    let recording = Recording::limited(Some(limit));
-    let written = (0..).take_while(|&id| recording.append(&Record::Retained(ObjectId(id))).is_ok()).count();
-    let refused = recording.store(&crate::recording::noise(limit as usize, 1), trace_format::Keep::Bytes);
-    assert_eq!(refused.unwrap_err().kind(), std::io::ErrorKind::FileTooLarge);
-    let trace = recording.open();
-    assert!(written > 1000 && trace.size() <= limit);
-    assert_eq!(trace.records().map(Result::unwrap).count(), written);
 }

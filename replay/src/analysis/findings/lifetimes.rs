@@ -1,10 +1,11 @@
 //! Objects that were never released, and objects that were used afterwards.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
-use trace_format::model::{Arg, Fact, FunctionNumber, Id, Memory, Object, ObjectId, Record, Unseen};
+use trace_format::model::{Arg, Fact, FunctionNumber, Id, Memory, MemoryKind, Object, ObjectId, Record, Unseen};
 use trace_format::{Result, Trace};
 
 use super::{Finding, Findings, Kind};
@@ -13,9 +14,12 @@ use crate::analysis::log::{self, Decoded, Label, Log};
 
 const OBJECTS_NAMED: usize = 4;
 
+#[derive(Default)]
 struct Held {
     references: u32,
     maker: Option<FunctionNumber>,
+    /// Of SVM and USM.
+    addresses: Option<Range<u64>>,
 }
 
 #[derive(Default)]
@@ -23,6 +27,8 @@ pub struct Lifetimes {
     held: BTreeMap<ObjectId, Held>,
     /// Allocations that other memory objects lie in, and keep alive.
     parents: FxHashSet<Id<Memory>>,
+    /// Where SVM and USM lay, from start to end.
+    freed: BTreeMap<u64, u64>,
 }
 
 impl Lifetimes {
@@ -34,14 +40,22 @@ impl Lifetimes {
                 if let Object::Memory(Memory { within: Some(at), .. }) = object {
                     self.parents.insert(at.allocation);
                 }
-                self.held.insert(*id, Held { references: 1, maker: None });
+                let addresses = match *object {
+                    Object::Memory(Memory {
+                        kind: MemoryKind::Svm { address } | MemoryKind::Usm { address, .. },
+                        size,
+                        ..
+                    }) => Some(address..address.saturating_add(size)),
+                    _ => None,
+                };
+                self.held.insert(*id, Held { references: 1, maker: None, addresses });
             }
-            Record::Retained(id) => self.held.entry(*id).or_insert(Held { references: 0, maker: None }).references += 1,
+            Record::Retained(id) => self.held.entry(*id).or_default().references += 1,
             Record::Released(id) => {
                 let held = self.held.get_mut(id)?;
                 held.references -= 1;
                 if held.references == 0 {
-                    self.held.remove(id);
+                    self.freed.extend(self.held.remove(id)?.addresses.map(|range| (range.start, range.end)));
                     return Some(Id::new(id.0)).filter(|memory| !self.parents.contains(memory));
                 }
             }
@@ -50,7 +64,12 @@ impl Lifetimes {
         None
     }
 
-    pub fn call(&mut self, call: &Decoded) {
+    pub fn call(&mut self, trace: &Trace, call: &Decoded, findings: &mut Findings) {
+        // A function that is not recorded may have made another event at the same address.
+        let is_blind_spot = |fact: &Fact| matches!(fact, Fact::Unseen(_));
+        for event in call.released_events().iter().filter(|_| !trace.facts().iter().any(is_blind_spot)) {
+            used_after_release(event, call.name(), findings);
+        }
         let made = call.made().filter(|label| label.kind != log::Kind::Event);
         if let Some(held) = made.and_then(|label| self.held.get_mut(&ObjectId(label.id))) {
             held.maker.get_or_insert(call.call.function);
@@ -73,6 +92,11 @@ impl Lifetimes {
                         "which was released or never valid",
                         trace.facts().contains(&Fact::Unseen(Unseen::Objects)).then_some(doubt),
                     )
+                }
+                Arg::SystemSvm { address }
+                    if self.freed.range(..=address).next_back().is_some_and(|(_, &end)| address < end) =>
+                {
+                    ("which points into memory that the program had freed", Some("the host may have that address now"))
                 }
                 _ => continue,
             };
@@ -107,15 +131,8 @@ impl Lifetimes {
     }
 }
 
-pub fn used_after_release(
-    log: &Log,
-    object: ObjectId,
-    function: FunctionNumber,
-    findings: &mut Findings,
-) -> Result<()> {
-    let (label, function) = (log.label(object), &log.signature(function)?.name);
+pub fn used_after_release(label: &Label, function: &str, findings: &mut Findings) {
     let finding =
         Finding::error(Kind::UseAfterRelease, format!("{label} was passed to {function} after its last release"));
-    findings.add(format!("{function} {}", label.kind.name()), Finding { function: Some(function.clone()), ..finding });
-    Ok(())
+    findings.add(format!("{function} {}", label.kind.name()), Finding { function: Some(function.into()), ..finding });
 }

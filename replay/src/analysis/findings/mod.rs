@@ -101,11 +101,11 @@ impl Pass<'_, '_> {
             Record::Write(write) => self.strays.write(write),
             Record::Call(call) => {
                 let call = log.decode(call)?;
-                self.lifetimes.call(&call);
+                self.lifetimes.call(self.trace, &call, findings);
                 self.failures.call(&call, findings);
             }
             Record::UsedAfterRelease(object, function) => {
-                lifetimes::used_after_release(log, *object, *function, findings)?
+                lifetimes::used_after_release(&log.label(*object), &log.signature(*function)?.name, findings)
             }
             Record::BuildLog(build) => self.failures.build(log, build, findings),
             Record::DriverMessage(text) => failures::driver_message(text, findings),

@@ -16,12 +16,21 @@ use super::{Kind, Label, Log};
 pub struct Decoded<'a> {
     pub(super) log: &'a Log<'a>,
     pub call: &'a Call,
+    pub(super) arguments: Vec<Value<'a>>,
     pub(super) signature: &'a Signature,
     /// Of a rejected launch.
     pub(super) range: Option<Box<NdRange>>,
 }
 
 impl Decoded<'_> {
+    fn parameters(&self) -> impl Iterator<Item = (&str, Meaning, &Value<'_>)> {
+        self.signature
+            .parameters
+            .iter()
+            .zip(&self.arguments)
+            .map(|((name, meaning), value)| (name.as_str(), *meaning, value))
+    }
+
     pub fn name(&self) -> &str {
         &self.signature.name
     }
@@ -33,13 +42,8 @@ impl Decoded<'_> {
 
     /// The object or event that it returned.
     pub fn made(&self) -> Option<Label> {
-        let event = self
-            .signature
-            .parameters
-            .iter()
-            .zip(&self.call.arguments)
-            .find(|((_, meaning), _)| *meaning == Meaning::NewEvent);
-        match event.map(|(_, value)| self.value(Meaning::NewEvent, value)).or_else(|| self.result())? {
+        let event = self.parameters().find(|(_, meaning, _)| *meaning == Meaning::NewEvent);
+        match event.map(|(.., value)| self.value(Meaning::NewEvent, value)).or_else(|| self.result())? {
             Shown::Object(label) | Shown::Pointer(label, _) => Some(label),
             _ => None,
         }
@@ -50,6 +54,14 @@ impl Decoded<'_> {
         let mut found = Vec::new();
         self.values().map(|(_, value)| value).chain(self.result()).for_each(|value| value.objects(&mut found));
         found
+    }
+
+    /// The events that it waits for or releases, of which the program no longer held any reference.
+    pub fn released_events(&self) -> Vec<Label> {
+        let waits = self.parameters().filter(|(_, meaning, _)| *meaning == Meaning::Handles(HandleKind::Event));
+        let waited = waits.flat_map(|(.., value)| value.words());
+        let released = waited.filter_map(|&event| self.log.events.released_before(event, self.call.start));
+        released.chain(self.log.released_again.clone()).collect()
     }
 
     /// The program that it builds, compiles or links.
@@ -78,14 +90,14 @@ impl Decoded<'_> {
     }
 
     fn values(&self) -> impl Iterator<Item = (&str, Shown<'_>)> {
-        self.signature.parameters.iter().zip(&self.call.arguments).map(|((name, meaning), value)| {
-            let sizes = self.range.as_ref().and_then(|range| match name.as_str() {
+        self.parameters().map(|(name, meaning, value)| {
+            let sizes = self.range.as_ref().and_then(|range| match name {
                 "offset" => range.offset.as_ref(),
                 "global" => range.global.as_ref(),
                 "local" => range.local.as_ref(),
                 _ => None,
             });
-            (name.as_str(), sizes.map_or_else(|| self.value(*meaning, value), |sizes| Shown::Numbers(sizes)))
+            (name, sizes.map_or_else(|| self.value(meaning, value), |sizes| Shown::Numbers(sizes)))
         })
     }
 

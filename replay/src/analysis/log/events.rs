@@ -11,6 +11,8 @@ struct Event {
     /// When the call that made it returned.
     born: u64,
     references: u32,
+    /// When the latest call that retained or released it returned.
+    referred: u64,
     maker: FunctionNumber,
 }
 
@@ -24,8 +26,7 @@ pub struct Events {
 
 impl Events {
     pub fn made(&mut self, handle: u64, call: &Call) {
-        let born = call.start.saturating_add(call.duration.unwrap_or(0));
-        let event = Event { number: self.count, born, references: 1, maker: call.function };
+        let event = Event { number: self.count, born: end(call), references: 1, referred: 0, maker: call.function };
         self.count += 1;
         if let Some(earlier) = self.latest.insert(handle, event).filter(|earlier| earlier.references > 0) {
             let displaced = self.displaced.entry(handle).or_default();
@@ -39,6 +40,7 @@ impl Events {
         let mut events = self.latest.get_mut(&handle).into_iter().chain(displaced);
         if let Some(event) = events.find(|event| event.born <= call.start) {
             event.references = event.references.saturating_add_signed(change);
+            event.referred = event.referred.max(end(call));
         }
     }
 
@@ -48,9 +50,18 @@ impl Events {
         self.latest.get(&handle).into_iter().chain(displaced).find(|event| event.born <= time).map(Event::label)
     }
 
+    /// The event of this handle, if the program had let go of it by that time.
+    pub fn released_before(&self, handle: u64, time: u64) -> Option<Label> {
+        self.latest.get(&handle).filter(|event| event.references == 0 && event.referred < time).map(Event::label)
+    }
+
     pub fn held(&self) -> impl Iterator<Item = (Label, FunctionNumber)> {
         self.latest.values().filter(|event| event.references > 0).map(|event| (event.label(), event.maker))
     }
+}
+
+fn end(call: &Call) -> u64 {
+    call.start.saturating_add(call.duration.unwrap_or(0))
 }
 
 impl Event {

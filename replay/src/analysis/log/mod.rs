@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use rustc_hash::FxHashMap;
 use trace_format::model::{
-    Call, DispatchId, Fact, FunctionNumber, HandleKind, Meaning, MemoryKind, Object, ObjectId, Record, Signature, Value,
+    Call, DispatchId, Fact, FunctionNumber, HandleKind, Meaning, MemoryKind, Object, ObjectId, Record, Signature,
 };
 use trace_format::{Result, Trace};
 
@@ -82,6 +82,8 @@ pub struct Log<'t> {
     /// What the latest call released, by handle.
     released: Vec<(u64, ObjectId)>,
     events: Events,
+    /// The event that the latest call released, if that was once too often.
+    released_again: Option<Label>,
     next_dispatch: DispatchId,
 }
 
@@ -97,6 +99,7 @@ impl<'t> Log<'t> {
             releasing,
             released,
             events,
+            released_again: None,
             next_dispatch: DispatchId(0),
         };
         for record in opening(trace)?.iter().filter(|record| matches!(record, Record::Created(..) | Record::Handle(..)))
@@ -149,9 +152,10 @@ impl<'t> Log<'t> {
 
     fn called(&mut self, call: &Call) {
         self.released.clear();
+        self.released_again = None;
         let Some(function) = self.functions.get(&call.function) else { return };
         if function.releases {
-            for &handle in call.arguments.iter().flat_map(words) {
+            for handle in call.arguments.iter().flat_map(|value| value.words().to_vec()) {
                 let Some(waiting) = self.releasing.get_mut(&handle) else { continue };
                 self.released.extend(waiting.pop_front().map(|id| (handle, id)));
                 if waiting.is_empty() {
@@ -160,13 +164,16 @@ impl<'t> Log<'t> {
             }
         }
         let first =
-            |position: usize| call.arguments.get(position).map(words)?.first().copied().filter(|&word| word != 0);
+            |position: usize| call.arguments.iter().nth(position)?.words().first().copied().filter(|&word| word != 0);
         match function.role {
             _ if call.status != 0 => {}
             Role::Enqueues(position) => first(position).into_iter().for_each(|event| self.events.made(event, call)),
             Role::ReturnsEvent => self.events.made(call.result, call),
             Role::RetainsEvent => first(0).into_iter().for_each(|event| self.events.referred(event, call, 1)),
-            Role::ReleasesEvent => first(0).into_iter().for_each(|event| self.events.referred(event, call, -1)),
+            Role::ReleasesEvent => {
+                self.released_again = first(0).and_then(|event| self.events.released_before(event, call.start));
+                first(0).into_iter().for_each(|event| self.events.referred(event, call, -1));
+            }
             Role::Other => {}
         }
     }
@@ -190,7 +197,13 @@ impl<'t> Log<'t> {
         // The recorder follows no pointer of a refused call, but a dispatch has its range.
         let rejected = call.dispatch.filter(|_| call.status != 0).map(|id| self.trace.dispatch(id)).transpose()?;
         let range = rejected.flatten().map(|dispatch| Box::new(dispatch.range));
-        Ok(Decoded { log: self, call, signature: self.signature(call.function)?, range })
+        Ok(Decoded {
+            log: self,
+            call,
+            arguments: call.arguments.iter().collect(),
+            signature: self.signature(call.function)?,
+            range,
+        })
     }
 
     /// The events that the program has not released, each with the function that made it.
@@ -227,13 +240,5 @@ impl Function {
             _ => Role::Other,
         };
         Self { releases: name.starts_with("clRelease") || name.contains("Free"), role, signature }
-    }
-}
-
-fn words(value: &Value) -> &[u64] {
-    match value {
-        Value::Word(word) => std::slice::from_ref(word),
-        Value::Words(words) => words,
-        Value::Bytes(_) => &[],
     }
 }

@@ -19,7 +19,7 @@ const LEN: usize = 2 * CHUNK_SIZE + 5000;
 /// A trace with these contents, and a dispatch whose one argument lies in `span` of its one region.
 fn record(span: Span, contents: [&[u8]; 2], keep: Keep) -> (Trace, Launch, [Contents; 2]) {
     let file = tempfile::NamedTempFile::new().unwrap();
-    let writer = Writer::new(file.reopen().unwrap(), None).unwrap();
+    let writer = Writer::new(file.reopen().unwrap()).unwrap();
     let (allocation, len) = (Id::new(0), LEN as u64);
     let memory = Memory { context: Id::new(1), kind: MemoryKind::Buffer, flags: 0, size: len, within: None };
     writer.append(&Record::Created(allocation.erased(), memory.into())).unwrap();
