@@ -67,6 +67,18 @@ fn key_of(entry: &Entry) -> u64 {
     u64::from_le_bytes(entry[0])
 }
 
+/// The position of the first entry with at least this key. Keys mostly rise evenly, so a guess comes close.
+fn first_from(entries: &[Entry], key: u64) -> usize {
+    let [Some(first), Some(last)] = [entries.first(), entries.last()].map(|entry| entry.map(key_of)) else { return 0 };
+    let guess = (key.saturating_sub(first) as f64 / last.abs_diff(first) as f64 * entries.len() as f64) as usize;
+    let near = guess.saturating_sub(4).min(entries.len() - 1)..guess.saturating_add(4).min(entries.len());
+    let is_below = |entry: &Entry| key_of(entry) < key;
+    match is_below(&entries[near.start]) && !is_below(&entries[near.end - 1]) {
+        true => near.start + entries[near].partition_point(is_below),
+        false => entries.partition_point(is_below),
+    }
+}
+
 /// Entries that are in no table of the file.
 #[derive(Default)]
 pub(crate) struct Entries([Vec<Entry>; CLASSES.len()]);
@@ -158,6 +170,8 @@ impl Table {
 pub(crate) struct Index {
     /// By class, oldest first, each with whether its checksum holds: that is left until a lookup needs it.
     tables: [Vec<(Table, OnceLock<bool>)>; CLASSES.len()],
+    /// For each table, the highest key up to it and the lowest from it on. Unlike the tables' own, these never fall.
+    bounds: [Vec<[u64; 2]>; CLASSES.len()],
     scanned: Entries,
     /// What takes the tables' place once one has failed its checksum.
     rebuilt: OnceLock<Option<Entries>>,
@@ -185,11 +199,12 @@ impl Index {
             NoBlock::End | NoBlock::Damaged => Ending::Damaged { offset: end },
         };
         let unreadable = (latest != 0 && latest != start).then_some(latest);
-        let mut index = Self { tables: Default::default(), scanned, rebuilt: OnceLock::new(), end, unreadable };
+        let mut tables: [Vec<_>; CLASSES.len()] = Default::default();
         for table in found.into_iter().rev() {
-            index.tables[table.class as usize].push((table, OnceLock::new()));
+            tables[table.class as usize].push((table, OnceLock::new()));
         }
-        (index, ending)
+        let bounds = tables.each_ref().map(|tables| bounds(tables));
+        (Self { tables, bounds, scanned, rebuilt: OnceLock::new(), end, unreadable }, ending)
     }
 
     /// The entries of the whole journal, unless that is damaged too.
@@ -205,12 +220,15 @@ impl Index {
     pub fn find(&self, file: &[u8], class: Class, range: RangeInclusive<u64>) -> Result<Vec<(u64, u64)>> {
         let mut found = Vec::new();
         let search = |entries: &[Entry], found: &mut Vec<(u64, u64)>| {
-            let from = &entries[entries.partition_point(|entry| key_of(entry) < *range.start())..];
+            let from = &entries[first_from(entries, *range.start())..];
             let within = from.iter().take_while(|entry| key_of(entry) <= *range.end());
             found.extend(within.map(|entry| (key_of(entry), u64::from_le_bytes(entry[1]))));
         };
         let mut rest = &self.scanned;
-        for (table, sound) in &self.tables[class as usize] {
+        let bounds = &self.bounds[class as usize];
+        let near = bounds.partition_point(|&[highest, _]| highest < *range.start())
+            ..bounds.partition_point(|&[_, lowest]| lowest <= *range.end());
+        for (table, sound) in self.tables[class as usize].get(near).unwrap_or_default() {
             if table.first <= *range.end() && *range.start() <= table.last {
                 match table.entries(file, sound) {
                     Ok(entries) => search(entries, &mut found),
@@ -250,6 +268,15 @@ impl Index {
         let keys = indexed.chain(scanned.first().into_iter().chain(scanned.last()).map(key_of));
         Some(keys.clone().min()?..=keys.max()?)
     }
+}
+
+fn bounds(tables: &[(Table, OnceLock<bool>)]) -> Vec<[u64; 2]> {
+    let mut bounds: Vec<_> = tables.iter().map(|(table, _)| [table.last, table.first]).collect();
+    for (up, down) in (1..bounds.len()).zip((1..bounds.len()).rev()) {
+        bounds[up][0] = bounds[up][0].max(bounds[up - 1][0]);
+        bounds[down - 1][1] = bounds[down - 1][1].min(bounds[down][1]);
+    }
+    bounds
 }
 
 /// Every checkpoint's tables, newest first. `latest` is 0, where no block lies, if there is none.

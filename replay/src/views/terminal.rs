@@ -115,7 +115,11 @@ impl<W: Write> Output<W> {
     }
 
     pub fn json(&mut self, value: &impl Serialize) -> io::Result<()> {
-        writeln!(self.writer, "{}", safe(&serde_json::to_string(value)?))
+        let mut line = std::mem::take(&mut self.line).into_bytes();
+        line.clear();
+        serde_json::to_writer(&mut line, value)?;
+        self.line = String::from_utf8(line).map_err(io::Error::other)?;
+        writeln!(self.writer, "{}", safe(&self.line))
     }
 
     pub fn flush(&mut self) -> io::Result<()> {

@@ -50,7 +50,7 @@ impl Comparer {
         let sum = Sum {
             values,
             rule: Rule { scalar: values.scalar, tolerance, step_sizes: reading.steps().repeat(elements) },
-            gaps: Gaps::new(),
+            gaps: Gaps::default(),
             spread: Spread::new(values, &shape),
             shape,
             differing: 0,
@@ -89,7 +89,7 @@ impl Comparer {
     }
 
     /// `len` is the size of the contents in bytes. `None` if no value differs.
-    pub fn finish(self, len: u64) -> Option<Difference> {
+    pub fn finish(&self, len: u64) -> Option<Difference> {
         let (sum, stored) = (&self.sum, self.reading.stored);
         if sum.differing == 0 {
             return None;
@@ -132,7 +132,7 @@ impl Sum {
     fn add(&mut self, start: u64, expected: &[u8], actual: &[u8]) {
         let size = self.values.scalar.size();
         self.gaps.measure(&self.rule, expected, actual);
-        let (whole, flags) = (expected.len() / size, &mut self.gaps.flags[..expected.len().div_ceil(size)]);
+        let (whole, flags) = (expected.len() / size, &mut self.gaps.flags);
         if let Some(cut_short) = flags.get_mut(whole) {
             *cut_short =
                 if expected[whole * size..] == actual[whole * size..] { 0 } else { DIFFERS | BEYOND_TOLERANCE };
@@ -200,6 +200,6 @@ impl Sum {
             max: u64::MAX >> (63 - power),
             count: at_least(power) - at_least(power + 1),
         };
-        (0..64).map(bucket).filter(|bucket| bucket.count > 0).collect()
+        (0..self.gaps.at_least.len()).map(bucket).filter(|bucket| bucket.count > 0).collect()
     }
 }

@@ -151,11 +151,11 @@ impl Comparison<'_> {
                 actual.to_mut()[hole.clone()].copy_from_slice(&expected[hole]);
             }
             if expected != actual {
-                let new = || Box::new(Comparer::new(reading, shape.clone(), self.tolerance));
+                let new = || Comparer::new(reading, shape.clone(), self.tolerance);
                 comparer.get_or_insert_with(new).feed(start, &expected, &actual);
             }
         }
-        Ok(comparer.and_then(|comparer| comparer.finish(len)))
+        Ok(comparer.as_ref().and_then(|comparer| comparer.finish(len)))
     }
 }
 

@@ -28,10 +28,11 @@ pub struct Rule {
 }
 
 /// What has been measured so far. `flags` are those of the last block.
+#[derive(Default)]
 pub struct Gaps {
-    pub flags: [u8; BLOCK],
+    pub flags: Vec<u8>,
     /// For each power of two, how many values are at least that many ULP apart.
-    pub at_least: [u64; 64],
+    pub at_least: Vec<u64>,
     pub steps: Largest<u64>,
     pub absolute: Largest<f64>,
     pub relative: Largest<f64>,
@@ -54,12 +55,7 @@ impl Rule {
 }
 
 impl Gaps {
-    pub fn new() -> Self {
-        let (steps, absolute, relative, room) = Default::default();
-        Self { flags: [0; BLOCK], at_least: [0; 64], steps, absolute, relative, room }
-    }
-
-    /// Takes in at most [`BLOCK`] pairs of whole values.
+    /// Takes in at most [`BLOCK`] pairs of values. One that is cut short is left for the caller to flag.
     pub fn measure(&mut self, rule: &Rule, expected: &[u8], actual: &[u8]) {
         let measure = match rule.scalar {
             Scalar::Char => measure::<i8>,
@@ -74,6 +70,7 @@ impl Gaps {
             Scalar::Float => measure::<f32>,
             Scalar::Double => measure::<f64>,
         };
+        self.flags.resize(expected.len().div_ceil(rule.scalar.size()), 0);
         let mut room = std::mem::take(&mut self.room);
         measure(self, rule, expected, actual, &mut room);
         self.room = room;
@@ -82,7 +79,8 @@ impl Gaps {
 
 /// How many have each flag, from the lowest. Each place's flags are added to `seen`.
 #[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2"))]
-pub fn tally(flags: &[u8], seen: &mut [u8; BLOCK]) -> [u64; 6] {
+pub fn tally(flags: &[u8], seen: &mut Vec<u8>) -> [u64; 6] {
+    seen.resize(seen.len().max(flags.len()), 0);
     let (mut counts, mut any) = ([0; 6], 0);
     for (seen, flags) in seen.iter_mut().zip(flags) {
         *seen |= flags;
@@ -126,10 +124,10 @@ impl<V: Value> Block<'_, V> {
     fn integers(&self, gaps: &mut Gaps, steps: &mut [V::Bits]) {
         let Rule { scalar, tolerance, .. } = self.rule;
         let allowed = V::narrow(tolerance.atol.filter(|_| *scalar != Scalar::Byte).unwrap_or(0.0) as u64);
-        for (place, steps) in steps.iter_mut().enumerate() {
+        for (place, (steps, flags)) in steps.iter_mut().zip(&mut gaps.flags).enumerate() {
             let (one, other) = self.bits(place);
             *steps = V::steps(one, other);
-            gaps.flags[place] = flag(DIFFERS, one != other) | flag(BEYOND_TOLERANCE, *steps > allowed);
+            *flags = flag(DIFFERS, one != other) | flag(BEYOND_TOLERANCE, *steps > allowed);
         }
         gaps.steps.raise(steps, Into::into);
     }
@@ -141,6 +139,7 @@ impl<V: Value> Block<'_, V> {
         let (ulp, is_tolerant) = (V::narrow(ulp.unwrap_or(0)), !self.rule.tolerance.is_exact());
         let (steps, finite) = room.split_at_mut(len);
         let ((expected, actual), mut seen) = (finite.split_at_mut(len), 0);
+        let all_flags = &mut gaps.flags[..len];
         for place in 0..len {
             let (one, other) = self.bits(place);
             let Kinds { are_finite, are_nan, is_flushed } = V::kinds(one, other);
@@ -152,8 +151,8 @@ impl<V: Value> Block<'_, V> {
                 | flag(SIGN_OF_ZERO, V::IS_FLOAT & are_finite & (apart == none))
                 | flag(FLUSHED, is_flushed)
                 | flag(ROUNDING, !is_flushed & (apart != none) & (apart <= rounding));
-            (gaps.flags[place], steps[place]) = (flag(flags, one != other), apart);
-            seen |= gaps.flags[place];
+            (all_flags[place], steps[place]) = (flag(flags, one != other), apart);
+            seen |= all_flags[place];
         }
         let most = gaps.steps.raise(steps, Into::into);
         add_to_histogram::<V>(&mut gaps.at_least, steps, most.into());
@@ -235,9 +234,11 @@ impl<V: Value> Reals<'_, V> {
 }
 
 #[inline(always)]
-fn add_to_histogram<V: Value>(at_least: &mut [u64; 64], steps: &[V::Bits], most: u64) {
+fn add_to_histogram<V: Value>(at_least: &mut Vec<u64>, steps: &[V::Bits], most: u64) {
     let (all, mut counted) = (count_from::<V>(steps, 1), 0);
-    for power in (0..most.checked_ilog2().map_or(0, |power| power as usize + 1)).rev() {
+    let powers = most.checked_ilog2().map_or(0, |power| power as usize + 1);
+    at_least.resize(at_least.len().max(powers), 0);
+    for power in (0..powers).rev() {
         if counted < all {
             counted = if power == 0 { all } else { count_from::<V>(steps, 1 << power) };
         }

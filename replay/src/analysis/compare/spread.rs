@@ -27,7 +27,7 @@ pub(super) struct Spread {
     /// The greatest common divisor of the distances between elements that differ.
     stride: u64,
     /// The flags that have been seen at each place in a block.
-    pub seen: [u8; BLOCK],
+    pub seen: Vec<u8>,
     min: [u64; 3],
     max: [u64; 3],
 }
@@ -45,7 +45,7 @@ impl Spread {
             first: None,
             last: 0,
             stride: 0,
-            seen: [0; BLOCK],
+            seen: Vec::new(),
             min: [u64::MAX; 3],
             max: [0; 3],
         }

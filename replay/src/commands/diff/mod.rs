@@ -1,25 +1,27 @@
 //! `clreplay diff A B`: where two runs first part, and whether it is a kernel or its inputs.
 
+mod pairs;
+mod summary;
+
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use itertools::{EitherOrBoth, Itertools};
-use trace_format::model::{Dispatch, DispatchId, Fact, Queue};
+use trace_format::Step;
+use trace_format::model::{Fact, Queue};
 use trace_format::selection::{Selection, Term};
-use trace_format::{Sequence, Step};
 
-use crate::analysis::align::{Alignment, Mark};
-use crate::analysis::compare::{Criteria, Difference};
+pub use self::summary::{Group, Row, Summary};
+use crate::analysis::align::Alignment;
+use crate::analysis::compare::Criteria;
 use crate::analysis::device::DeviceInfo;
 use crate::analysis::diff::{Depth, Finding, Judge, RUN_NAMES, Run};
 use crate::analysis::launch::Launch;
-use crate::analysis::verdict::{Class, Tally, Verdict};
+use crate::analysis::verdict::Verdict;
 use crate::input::{Input, parse_selection};
 use crate::types::{self, Types};
 use crate::views::report::ReportFiles;
 use crate::views::terminal;
-
-const UNMATCHED_KEPT: usize = 4;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -39,87 +41,6 @@ pub struct Options {
     /// Print JSON Lines
     #[arg(long)]
     pub json: bool,
-}
-
-/// A pair of dispatches, or one that has no partner.
-#[derive(Clone)]
-pub struct Row {
-    /// Its number in each run.
-    pub numbers: [Option<DispatchId>; 2],
-    pub kernel: String,
-    pub finding: Finding,
-}
-
-impl Row {
-    fn has_other_results(&self) -> bool {
-        matches!(self.finding.verdict, Verdict::Differs | Verdict::InputsDiffer)
-    }
-}
-
-/// How many rows are of some kind, and the first of them.
-#[derive(Default)]
-pub struct Group {
-    pub count: u64,
-    pub first: Vec<Row>,
-}
-
-impl Group {
-    fn add(&mut self, row: &Row, kept: usize) {
-        self.count += 1;
-        if self.first.len() < kept {
-            self.first.push(row.clone());
-        }
-    }
-}
-
-#[derive(Default)]
-pub struct Summary {
-    pub tally: Tally,
-    pub first: Option<Row>,
-    pub first_large: Option<Row>,
-    /// Some difference was found whose size is not known.
-    pub unmeasured: bool,
-    /// The first with the verdict `differs`.
-    pub first_of_kernel: Option<Row>,
-    pub tolerated: Group,
-    /// Pairs to which the host gave other work, and pairs that it set up otherwise.
-    pub other_work: Group,
-    pub other_setup: Group,
-    pub unmatched: [Group; 2],
-    pub not_compared: Group,
-    /// Those that agree, and may have effects which were not compared.
-    pub partly_compared: Group,
-}
-
-impl Summary {
-    /// The places that `row` is the first to fill, of those that are shown with all their evidence.
-    fn vacancies(&mut self, row: &Row) -> impl Iterator<Item = &mut Option<Row>> {
-        let is_large = row.has_other_results() && row.finding.differences.iter().any(Difference::is_large);
-        let places = [
-            (&mut self.first, row.has_other_results()),
-            (&mut self.first_large, is_large),
-            (&mut self.first_of_kernel, row.finding.verdict == Verdict::Differs),
-        ];
-        places.into_iter().filter_map(|(place, fits)| (fits && place.is_none()).then_some(place))
-    }
-
-    fn add(&mut self, row: &Row) {
-        let Finding { verdict, reason, differences, host, .. } = &row.finding;
-        self.tally.add(*verdict);
-        self.vacancies(row).for_each(|place| *place = Some(row.clone()));
-        self.unmeasured |= row.has_other_results() && differences.is_empty();
-        if *verdict == Verdict::Unmatched {
-            self.unmatched[usize::from(row.numbers[0].is_none())].add(row, UNMATCHED_KEPT);
-        }
-        let groups = [
-            (&mut self.tolerated, *verdict == Verdict::WithinTolerance),
-            (&mut self.other_work, !host.inputs.is_empty()),
-            (&mut self.other_setup, !host.setup.is_empty()),
-            (&mut self.not_compared, verdict.class() == Class::NotCompared),
-            (&mut self.partly_compared, verdict.class() == Class::Agrees && reason.is_some()),
-        ];
-        groups.into_iter().filter(|(_, fits)| *fits).for_each(|(group, _)| group.add(row, 1));
-    }
 }
 
 /// The devices that a run had queues on.
@@ -167,23 +88,11 @@ pub fn run(inputs: [&Input; 2], options: &Options, mut sink: Option<&mut Sink>) 
     let same_devices = devices(inputs[0])? == devices(inputs[1])?;
     let mut judge = Judge::new(runs, options.criteria.tolerance, same_devices);
     let mut types = Types::new(inputs[0], &options.criteria.casts);
-    let mut readers = inputs.map(Reader::new);
     let mut summary = Summary::default();
-    for marks in alignment.rows() {
-        let marks = <[_; 2]>::from(EitherOrBoth::left_and_right(marks));
-        progress.inc(marks.iter().flatten().count() as u64);
+    let rows = alignment.rows().map(|marks| <[_; 2]>::from(EitherOrBoth::left_and_right(marks)));
+    let rows = rows.inspect(|marks| progress.inc(marks.iter().flatten().count() as u64));
+    pairs::for_each(inputs, selection, rows, |marks, launches| {
         let run = usize::from(marks[0].is_none());
-        let mut launches = [None, None];
-        let dispatch = readers[run].dispatch(marks[run].context("a row has a dispatch")?)?;
-        if !selection.map_or(Ok(true), |selection| readers[run].is_chosen(&dispatch, selection, run == 0))? {
-            continue;
-        }
-        launches[run] = Some(readers[run].launch(dispatch)?);
-        if let [Some(_), Some(partner)] = marks {
-            let dispatch = readers[1].dispatch(partner)?;
-            launches[1] = Some(readers[1].launch(dispatch)?);
-        }
-        let launches = launches.each_ref().map(Option::as_ref);
         let mut row_at = |depth| {
             let finding = match (launches, marks) {
                 ([Some(a), Some(b)], [Some(x), Some(y)]) => {
@@ -210,8 +119,8 @@ pub fn run(inputs: [&Input; 2], options: &Options, mut sink: Option<&mut Sink>) 
             row = row_at(Depth::Origins)?;
         }
         summary.add(&row);
-        sink.as_mut().map(|sink| sink(&row, launches, &mut types)).transpose()?;
-    }
+        sink.as_mut().map_or(Ok(()), |sink| sink(&row, launches, &mut types))
+    })?;
     Ok(summary)
 }
 
@@ -237,33 +146,4 @@ fn check_selection([a, b]: [&Input; 2], selection: &Selection) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// Reads the dispatches of one run, mostly in order.
-struct Reader<'a> {
-    input: &'a Input,
-    sequence: Sequence<'a>,
-    last: Option<DispatchId>,
-}
-
-impl<'a> Reader<'a> {
-    fn new(input: &'a Input) -> Self {
-        Self { input, sequence: Sequence::new(&input.trace), last: input.trace.dispatch_span().map(|span| *span.end()) }
-    }
-
-    fn dispatch(&self, mark: &Mark) -> Result<Dispatch> {
-        let dispatch = self.input.trace.dispatch(mark.id).map_err(|error| unreadable(self.input, error))?;
-        dispatch.ok_or_else(|| unreadable(self.input, "it changed while it was being compared"))
-    }
-
-    fn launch(&mut self, dispatch: Dispatch) -> Result<Launch> {
-        let launch = self.sequence.recorded(dispatch).and_then(|recorded| Launch::of(&self.input.trace, recorded));
-        launch.map_err(|error| unreadable(self.input, error))
-    }
-
-    fn is_chosen(&self, dispatch: &Dispatch, selection: &Selection, by_number_too: bool) -> Result<bool> {
-        let name = Launch::kernel_name(&self.input.trace, dispatch).map_err(|error| unreadable(self.input, error))?;
-        let mut terms = selection.terms().iter().filter(|term| by_number_too || matches!(term, Term::Name { .. }));
-        Ok(terms.any(|term| term.matches(dispatch.id, &name, dispatch.ordinal, self.last)))
-    }
 }
