@@ -20,7 +20,7 @@ pub const GOLDEN: [(&str, Driver, &[&str]); 10] = [
     ("hidden-pipes_in_series", Intel, &[DOUBT, DOUBT, SAME]),
     ("images-samplers", Pocl, &[SAME; 3]),
     ("objects-retained", Pocl, &[SAME]),
-    ("ordering-unordered", Pocl, &[DOUBT, DOUBT, DOUBT, DOUBT, DOUBT, SAME, DOUBT, SAME, DOUBT, DOUBT, DOUBT, SAME]),
+    ("ordering-unordered", Pocl, &[SAME, DOUBT, SAME, SAME, SAME, SAME, SAME, SAME, SAME, SAME, SAME, SAME]),
     // It has no index, and its first inputs are in a staging slot.
     ("pointers-aborted", Pocl, &[DOUBT, "no-inputs", "no-inputs"]),
     ("pointers-stored_pointers", Pocl, &[SAME; 3]),
