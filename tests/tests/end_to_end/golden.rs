@@ -22,7 +22,7 @@ pub const GOLDEN: [(&str, Driver, &[&str]); 10] = [
     ("objects-retained", Pocl, &[SAME]),
     ("ordering-unordered", Pocl, &[SAME, DOUBT, SAME, SAME, SAME, SAME, SAME, SAME, SAME, SAME, SAME, SAME]),
     // It has no index, and its first inputs are in a staging slot.
-    ("pointers-aborted", Pocl, &[DOUBT, "no-inputs", "no-inputs"]),
+    ("pointers-aborted", Pocl, &[DOUBT, "no-inputs"]),
     ("pointers-stored_pointers", Pocl, &[SAME; 3]),
     ("profiled-story", Pocl, &[SAME; 2]),
     ("recipes-linked", Pocl, &[SAME]),
