@@ -142,6 +142,9 @@ impl<'a> Judge<'a> {
         }
         let mut finding = self.results(&pair, &unequal, &areas, depth)?;
         if finding.verdict == Verdict::Differs {
+            for (run, launch) in self.runs.iter().zip(launches).filter(|_| depth == Depth::Origins) {
+                run.provenance.keep_at_hand(launch.recorded.clone());
+            }
             self.attribute(&pair, &areas, marks, &host, depth, &mut finding)?;
         } else if finding.verdict != Verdict::NoReference {
             self.qualify_agreement(launches, &host, &mut finding);
@@ -265,7 +268,11 @@ impl<'a> Judge<'a> {
             self.origins[run].of(allocation, range, Moment::before(pair.launches[run].dispatch().id))
         };
         let origins = [origin(0)?, origin(1)?];
-        let kernel = |run: usize| origins[run].writer.kernel(self.runs[run].trace);
+        let kernel = |run: usize| {
+            let Run { trace, provenance, .. } = self.runs[run];
+            let name = |id| Launch::kernel_name(trace, &provenance.recorded(id)?.dispatch);
+            origins[run].writer.dispatch().map(name).transpose()
+        };
         let at = area.starts[0] + part.start;
         let holder = pair.launches[0].arguments_in(area.regions[0]).find(|(argument, window)| {
             area.argument.is_none_or(|index| index == argument.index)

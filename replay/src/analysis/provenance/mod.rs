@@ -8,7 +8,9 @@ mod history;
 mod origin;
 mod written;
 
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
+use std::sync::Arc;
 
 use itertools::Either;
 use rustc_hash::FxHashMap;
@@ -20,6 +22,8 @@ pub use origin::{Origin, Origins, Writer};
 pub use written::{Coverage, Written};
 
 use super::damaged;
+
+const AT_HAND: usize = 32;
 
 /// A point in a run. Commands count in the order that they were enqueued.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -55,6 +59,10 @@ pub struct Provenance<'t> {
     trace: &'t Trace,
     changes: FxHashMap<Id<Memory>, Vec<Change>>,
     now: Moment,
+    /// By number, modulo its length. Most inputs come from a dispatch that was looked at a moment ago.
+    recent: RefCell<[Option<Arc<Recorded>>; AT_HAND]>,
+    /// What the last search for a moment found. The next is mostly for the same one, or the one after.
+    last_count: Cell<usize>,
 }
 
 impl<'t> Provenance<'t> {
@@ -64,8 +72,8 @@ impl<'t> Provenance<'t> {
     }
 
     fn of(trace: &'t Trace, steps: impl Iterator<Item = Result<Step>>) -> Result<Self> {
-        let mut provenance =
-            Self { trace, changes: FxHashMap::default(), now: Moment { next_dispatch: 0, command: 0 } };
+        let (changes, recent, last_count) = Default::default();
+        let mut provenance = Self { trace, changes, now: Moment { next_dispatch: 0, command: 0 }, recent, last_count };
         for step in steps {
             match step? {
                 Step::Dispatch(recorded) => provenance.add_dispatch(&recorded),
@@ -119,7 +127,26 @@ impl<'t> Provenance<'t> {
 
     fn changes_before(&self, allocation: Id<Memory>, moment: Moment) -> &[Change] {
         let changes = self.changes.get(&allocation).map_or(&[][..], Vec::as_slice);
-        &changes[..changes.partition_point(|change| change.at < moment)]
+        let is_before = |position: usize| changes.get(position).is_some_and(|change| change.at < moment);
+        let last = self.last_count.get();
+        let near = (last.max(2) - 1..last + 2).find(|&count| is_before(count - 1) && !is_before(count));
+        self.last_count.set(near.unwrap_or_else(|| changes.partition_point(|change| change.at < moment)));
+        &changes[..self.last_count.get()]
+    }
+
+    /// Spares reading this dispatch again, for a while.
+    pub fn keep_at_hand(&self, recorded: Recorded) -> Arc<Recorded> {
+        let place = recorded.dispatch.id.0 as usize % AT_HAND;
+        self.recent.borrow_mut()[place].insert(Arc::new(recorded)).clone()
+    }
+
+    pub fn recorded(&self, id: DispatchId) -> Result<Arc<Recorded>> {
+        let known = self.recent.borrow()[id.0 as usize % AT_HAND].clone();
+        if let Some(known) = known.filter(|known| known.dispatch.id == id) {
+            return Ok(known);
+        }
+        let dispatch = self.trace.dispatch(id)?.ok_or_else(|| damaged(format!("it lacks dispatch {id}")))?;
+        Ok(self.keep_at_hand(self.trace.recorded(dispatch)?))
     }
 
     /// What the dispatch of `change` may have changed of `range`, which lies within the change's own.
@@ -129,9 +156,7 @@ impl<'t> Provenance<'t> {
         change: &Change,
         range: Range<u64>,
     ) -> Result<impl Iterator<Item = Result<Touched>> + use<'t>> {
-        let (trace, id) = (self.trace, DispatchId(change.at.next_dispatch));
-        let recorded =
-            trace.recorded(trace.dispatch(id)?.ok_or_else(|| damaged(format!("it lacks dispatch {id}")))?)?;
+        let (trace, recorded) = (self.trace, self.recorded(DispatchId(change.at.next_dispatch))?);
         let location = trace_format::model::Location { allocation, offset: range.start };
         let (Some(pre), Some(post), Some((region, start))) =
             (&recorded.pre, &recorded.post, recorded.dispatch.locate(location, range.end - range.start))

@@ -132,7 +132,7 @@ impl<'p> Origins<'p> {
 }
 
 impl Writer {
-    fn dispatch(self) -> Option<DispatchId> {
+    pub fn dispatch(self) -> Option<DispatchId> {
         if let Self::Dispatch { dispatch } | Self::ProbablyDispatch { dispatch } = self { Some(dispatch) } else { None }
     }
 
