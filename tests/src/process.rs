@@ -21,11 +21,12 @@ const TIME_LIMIT: Duration = Duration::from_secs(90);
 pub struct Run {
     command: Command,
     limit: Duration,
+    is_quiet: bool,
 }
 
 impl Run {
     pub fn new(command: Command) -> Self {
-        Self { command, limit: TIME_LIMIT }
+        Self { command, limit: TIME_LIMIT, is_quiet: false }
     }
 
     pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
@@ -46,10 +47,16 @@ impl Run {
         Self { limit, ..self }
     }
 
+    /// Its standard output goes nowhere.
+    pub fn quiet(self) -> Self {
+        Self { is_quiet: true, ..self }
+    }
+
     pub fn start(mut self) -> Running {
         // Files, not pipes: nothing has to drain them, and a grandchild that lives on cannot hold them open.
         let outputs = [(); 2].map(|()| tempfile::tempfile().expect("a temporary file can be made"));
         let [stdout, stderr] = outputs.each_ref().map(|file| file.try_clone().expect("a file can be shared"));
+        let stdout = if self.is_quiet { Stdio::null() } else { stdout.into() };
         let command = self.command.stdin(Stdio::null()).stdout(stdout).stderr(stderr).process_group(0);
         let child = command.spawn().unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
         Running { child, outputs, command: format!("{command:?}"), deadline: Instant::now() + self.limit }

@@ -18,14 +18,16 @@ static cl_device_id device;
 static cl_context context;
 static cl_command_queue queue;
 static __thread cl_int err;
+static int is_timed; /* by the program itself, as any profiler has to */
 
 static inline cl_command_queue new_queue(cl_command_queue_properties properties) {
-    cl_command_queue q = clCreateCommandQueue(context, device, properties, &err);
+    cl_command_queue q = clCreateCommandQueue(context, device, properties | (is_timed ? CL_QUEUE_PROFILING_ENABLE : 0), &err);
     CHECK(err);
     return q;
 }
 
 static inline void open_device(void) {
+    is_timed = !!getenv("WORKLOAD_TIMED");
     CHECK(clGetPlatformIDs(1, &platform, NULL));
     CHECK(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL));
     context = clCreateContext(NULL, 1, &device, NULL, NULL, &err);
@@ -70,8 +72,23 @@ static inline cl_mem buffer(cl_mem_flags flags, size_t bytes, void *host) {
 
 static inline cl_mem buffer_of(void *host, size_t bytes) { return buffer(CL_MEM_COPY_HOST_PTR, bytes, host); }
 
+/* The place for a launch's event. The one that was there, long ended, gives its times first. */
+static inline cl_event *timed(void) {
+    static __thread cl_event events[256];
+    static __thread size_t count;
+    cl_event *event = &events[count++ % COUNT(events)];
+    cl_ulong time;
+    if (*event) {
+        CHECK(clWaitForEvents(1, event));
+        CHECK(clGetEventProfilingInfo(*event, CL_PROFILING_COMMAND_START, sizeof time, &time, NULL));
+        CHECK(clGetEventProfilingInfo(*event, CL_PROFILING_COMMAND_END, sizeof time, &time, NULL));
+        CHECK(clReleaseEvent(*event));
+    }
+    return is_timed ? event : NULL;
+}
+
 static inline void launch_on(cl_command_queue q, cl_kernel k, size_t items) {
-    CHECK(clEnqueueNDRangeKernel(q, k, 1, NULL, &items, NULL, 0, NULL, NULL));
+    CHECK(clEnqueueNDRangeKernel(q, k, 1, NULL, &items, NULL, 0, NULL, timed()));
 }
 
 static inline void launch(cl_kernel k, size_t items) { launch_on(queue, k, items); }

@@ -141,7 +141,7 @@ static void images(void) {
     for (int step = 0; step < 60 * scale; step++) {
         ARG(k, 0, image[step & 1]);
         ARG(k, 1, image[~step & 1]);
-        CHECK(clEnqueueNDRangeKernel(queue, k, 2, NULL, extent, NULL, 0, NULL, NULL));
+        CHECK(clEnqueueNDRangeKernel(queue, k, 2, NULL, extent, NULL, 0, NULL, timed()));
     }
     CHECK(clEnqueueReadImage(queue, image[0], CL_TRUE, origin, extent, 0, 0, pixels, 0, NULL, NULL));
     report_host(pixels, MI);

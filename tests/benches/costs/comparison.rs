@@ -5,25 +5,30 @@ use std::path::Path;
 
 use clintercept_tests::program;
 
-use crate::rig::{Rig, command, measure, scratch};
+use crate::rig::{Rig, command, measure_exiting, scratch};
 use crate::table::{Table, mebibytes, time};
 
-const COLUMNS: &[&str] = &["Type", "Values that differ", "Size", "`clreplay diff`", "Of one side, on one core"];
+const COLUMNS: &[&str] =
+    &["Type", "Values that differ", "By steps", "Size", "`clreplay diff`", "Of one side, on one core"];
 const BYTES: f64 = (512 << 20) as f64;
 
-/// A type, the integer of its size, the bits of its least value, how many lie above that, and the share that differ.
-const CASES: [(&str, &str, &str, &str, u32); 5] = [
-    ("float", "uint", "0x30000000", "0x10000000", 1),
-    ("float", "uint", "0x30000000", "0x10000000", 3),
-    ("double", "ulong", "0x3f00000000000000", "0x100000000000000", 1),
-    ("half", "ushort", "0x1000", "0x4000", 1),
-    ("uchar", "uchar", "0", "0x80", 1),
+/// A type, the integer of its size, the bits of its least value, how many lie above that, the share that differ,
+/// and by how many steps at most.
+const CASES: [(&str, &str, &str, &str, u32, u32); 8] = [
+    ("float", "uint", "0x30000000", "0x10000000", 1, 4),
+    ("float", "uint", "0x30000000", "0x10000000", 1, 1 << 28),
+    ("float", "uint", "0x30000000", "0x10000000", 3, 4),
+    ("double", "ulong", "0x3f00000000000000", "0x100000000000000", 1, 4),
+    ("half", "ushort", "0x1000", "0x4000", 1, 4),
+    ("half", "ushort", "0x1000", "0x4000", 1, 1 << 13),
+    ("int", "uint", "0", "0x10000000", 1, 1 << 28),
+    ("uchar", "uchar", "0", "0x80", 1, 4),
 ];
 
 pub fn table(rig: &Rig) -> Table {
     let mut table = Table::new("Comparison", COLUMNS);
     let bytes = ((BYTES * rig.scale) as u64).next_multiple_of(1 << 16);
-    for (name, integer, least, spread, one_in) in CASES {
+    for (name, integer, least, spread, one_in, steps) in CASES {
         let folder = scratch();
         for (trace, nudge) in [("a.bin", 0), ("b.bin", 1)] {
             let kernel = format!(
@@ -33,19 +38,19 @@ pub fn table(rig: &Rig) -> Table {
                         ulong noise = (i + 1) * 0x9e3779b97f4a7c15;
                         noise = (noise ^ noise >> 32) * 0x9e3779b97f4a7c15;
                         noise ^= noise >> 32;
-                        out[i] = {least} + noise % {spread} + {nudge} * ((noise >> 32) % {one_in} == 0) * (1 + (noise >> 62));
+                        out[i] = {least} + noise % {spread} + {nudge} * ((noise >> 32) % {one_in} == 0) * (1 + (noise * 0x9e3779b97f4a7c15 >> 32) % {steps});
                     }}
                 }}"
             );
             record(rig, folder.path(), &kernel, bytes, trace);
         }
-        let options = format!("diff a.bin b.bin --as out={name} --ulp 4 --atol 4");
+        let options = format!("diff a.bin b.bin --as out={name}");
         let diff =
             |_: &Path| command(&rig.clreplay, folder.path()).args(options.split(' ')).env("RAYON_NUM_THREADS", "1");
-        let seconds = rig.medians(|| vec![measure(diff).0])[0].seconds;
+        let seconds = rig.medians(|| vec![measure_exiting(1, diff).0])[0].seconds;
         let share = if one_in == 1 { "all".into() } else { format!("1 in {one_in}") };
         let rate = format!("{:.1} GB/s", bytes as f64 / seconds / 1e9);
-        table.add(vec![name.into(), share, mebibytes(bytes as f64), time(seconds), rate]);
+        table.add(vec![name.into(), share, format!("1 to {steps}"), mebibytes(bytes as f64), time(seconds), rate]);
     }
     table
 }

@@ -90,16 +90,21 @@ pub fn add_rows(rig: &Rig, sample: &Sample, ours: &mut Table, theirs: &mut Table
             sample.cost(|folder| recorded(rig, workload, folder)),
             sample.cost(|folder| recorded(rig, workload, folder).env(CONTENTS.name, "hashes")),
             sample.cost(|folder| recorded(rig, workload, folder).env(KERNEL.name, "none")),
+            sample.cost(|folder| rig.app(workload, folder).env("WORKLOAD_TIMED", "1")),
         ];
         costs.extend(sample.floor.measure());
         let peer = rig.peer_for(workload);
         costs.extend(peer.map(|peer| measure(|folder| peer.capture(rig.app(workload, folder), folder)).0));
         costs
     });
-    let [alone, full, hashes, none, hashing, hashing_and_writing, ref peer @ ..] = costs[..] else {
+    let [alone, full, hashes, none, timed, hashing, hashing_and_writing, ref peer @ ..] = costs[..] else {
         unreachable!("a round measures these")
     };
-    let modes = [("full", full, Some(hashing_and_writing)), ("hashes", hashes, Some(hashing)), ("none", none, None)];
+    let modes = [
+        ("full", full, hashing_and_writing.seconds),
+        ("hashes", hashes, hashing.seconds),
+        ("none", none, (timed.seconds - alone.seconds).max(0.0)),
+    ];
     for (kept, cost, floor) in modes {
         let added = cost.seconds - alone.seconds;
         ours.add(vec![
@@ -111,10 +116,12 @@ pub fn add_rows(rig: &Rig, sample: &Sample, ours: &mut Table, theirs: &mut Table
             time(added / sample.dispatches as f64),
             mebibytes(cost.bytes),
             mebibytes(cost.memory - alone.memory),
-            floor.map(|floor| time(floor.seconds)).unwrap_or_default(),
-            floor.map(|floor| ratio(added, floor.seconds)).unwrap_or_default(),
+            time(floor),
+            if floor > 0.0 { ratio(added, floor) } else { String::new() },
         ]);
-        if let ([peer], Some(_)) = (peer, floor) {
+        if let [peer] = peer
+            && kept != "none"
+        {
             let (peer_added, bound) = (peer.seconds - alone.seconds, if added < RESOLUTION { "over " } else { "" });
             theirs.add(vec![
                 workload.to_string(),

@@ -11,7 +11,7 @@ pub fn row(rig: &Rig, sample: &Sample) -> Vec<String> {
     rig.app(sample.workload, folder.path()).env("LD_PRELOAD", &rig.layer).env("CLINTERCEPT_CALLS", "1").run().exits(0);
     let trace = folder.path().join("trace.bin");
     let costs = rig.medians(|| {
-        let clreplay = |verb| measure(|folder| command(&rig.clreplay, folder).args([verb]).args([&trace])).0;
+        let clreplay = |verb| measure(|folder| command(&rig.clreplay, folder).args([verb]).args([&trace]).quiet()).0;
         ["calls", "stats", "check"].map(clreplay).into()
     });
     let cells = costs.iter().flat_map(|cost| [time(cost.seconds), mebibytes(cost.memory)]);
