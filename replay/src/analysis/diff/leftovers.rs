@@ -80,6 +80,14 @@ impl Loose<'_> {
         self.positions.unwrap_or(&[0]).iter().copied().dedup_by(|a, b| a / WORD == b / WORD)
     }
 
+    /// From the first of the positions to the last, as far as `values` goes. Often a look at that settles all of them.
+    fn span<'v, T>(&self, values: &'v [T]) -> &'v [T] {
+        let Some(positions) = self.positions else { return values };
+        let bounds = [positions.first().copied(), positions.last().map(|last| last + 1)];
+        let [start, end] = bounds.map(|bound| bound.unwrap_or(0).min(values.len()));
+        &values[start..end]
+    }
+
     /// Whether a dispatch's region is other memory than that of the area.
     fn is_elsewhere(&self, run: usize, witness: &Recorded, region: usize) -> bool {
         let own = self.pair.locate(self.area, run, self.part).0;
@@ -142,12 +150,12 @@ impl<'a> Leftovers<'a> {
             alike.push((witness[0].dispatch.id, run, post));
             if !trace.chunks_within(post, &loose.range(run), Some(pre))?.is_empty() {
                 let (old, new) = (loose.sample(trace, run, pre)?, loose.sample(trace, run, post)?);
+                if loose.span(&old) == loose.span(&new) {
+                    continue;
+                }
                 // Byte by byte, since a kernel may store only a part of its last word.
-                let is_changed = |&at: &usize| match loose.positions {
-                    Some(_) => old.get(at).zip(new.get(at)).is_some_and(|(old, new)| old != new),
-                    None => old != new,
-                };
-                stored.extend(loose.positions.unwrap_or(&[0]).iter().copied().filter(is_changed));
+                let is_changed = |&at: &usize| old.get(at).zip(new.get(at)).is_some_and(|(old, new)| old != new);
+                stored.extend(loose.positions.map_or(vec![0], |all| all.iter().copied().filter(is_changed).collect()));
             }
         }
         for (id, run, post) in alike.into_iter().filter(|_| !stored.is_empty()) {
@@ -179,10 +187,11 @@ impl<'a> Leftovers<'a> {
                     continue;
                 }
                 let states = coverage[run].of(place.allocation, range, Moment::before(now))?;
-                let is_written = |&at: &usize| match (&states, loose.positions) {
-                    (None, _) => true,
-                    (Some(states), Some(_)) => states.get(at) == Some(&Written::Yes),
-                    (Some(states), None) => states.iter().any(|&state| state != Written::No),
+                if states.as_ref().is_some_and(|states| Written::No.fills(loose.span(states))) {
+                    continue;
+                }
+                let is_written = |&at: &usize| {
+                    states.as_ref().zip(loose.positions).is_none_or(|(states, _)| states.get(at) == Some(&Written::Yes))
                 };
                 written.extend(loose.words().filter(is_written));
             }

@@ -306,9 +306,14 @@ impl Piece<'_> {
 
     /// Whether one of these unwritten bytes is in a value that has written ones. Values are stored whole.
     fn is_torn(&self, pair: &Pair, area: &Area, positions: &[usize]) -> bool {
-        let Some(states) = self.written.as_ref().filter(|states| states.contains(&Written::Yes)) else { return false };
-        let any_written = |start: usize, len: usize| states.iter().skip(start).take(len).any(|&is| is == Written::Yes);
-        positions.iter().filter(|&&position| any_written(position.saturating_sub(WORD), 2 * WORD)).any(|&position| {
+        let Some(states) = &self.written else { return false };
+        let within = |start: usize, len: usize| &states[start..states.len().min(start + len)];
+        let any_written = |start, len| within(start, len).contains(&Written::Yes);
+        // Most lie far from anything written, which one look shows for many of them.
+        let near = positions.chunks(64).filter(|group| {
+            !Written::No.fills(within(group[0].saturating_sub(WORD), group[group.len() - 1] - group[0] + 2 * WORD))
+        });
+        near.flatten().any(|&position| {
             pair.holders(area, self.part.start + position as u64).any(|(element, offset)| {
                 let size = element.scalar.size();
                 position.checked_sub(offset as usize % size).is_some_and(|start| any_written(start, size))

@@ -23,6 +23,13 @@ pub enum Written {
     Yes,
 }
 
+impl Written {
+    /// Whether all of `states` are this one. Without an early exit, so that it is vectorised.
+    pub fn fills(self, states: &[Self]) -> bool {
+        states.iter().fold(true, |all, &state| all & (state == self))
+    }
+}
+
 /// The state of a page after the first `applied` changes of its allocation.
 struct Page {
     applied: usize,
@@ -67,7 +74,7 @@ impl<'p> Coverage<'p> {
                 self.apply(allocation, change, &bounds, &mut states, depth)?;
             }
             found.extend_from_slice(&states[positions(&overlap(&range, &bounds), start)]);
-            if all(&states, states[0]) {
+            if states[0].fills(&states) {
                 states = vec![states[0]];
             }
             self.remember(key, Page { applied: changes.len(), states });
@@ -99,7 +106,7 @@ impl<'p> Coverage<'p> {
             return Ok(());
         }
         let Some(write) = &change.command else {
-            if all(&states[positions(&range, page.start)], Written::Yes) {
+            if Written::Yes.fills(&states[positions(&range, page.start)]) {
                 return Ok(());
             }
             for touched in self.provenance.touched(allocation, change, range)? {
@@ -135,11 +142,6 @@ impl Page {
     fn cost(&self) -> usize {
         self.states.len() + PAGE_OVERHEAD
     }
-}
-
-/// Without an early exit, so that it is vectorised.
-fn all(states: &[Written], wanted: Written) -> bool {
-    states.iter().fold(true, |all, &state| all & (state == wanted))
 }
 
 fn positions(range: &Range<u64>, start: u64) -> Range<usize> {
