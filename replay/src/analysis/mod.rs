@@ -24,6 +24,7 @@ pub mod padding;
 pub mod plane;
 pub mod pointers;
 pub mod provenance;
+pub mod ranges;
 pub mod recipe;
 pub mod sealed;
 pub mod sizes;

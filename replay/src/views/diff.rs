@@ -13,7 +13,7 @@ use super::terminal::{self, Output, counted};
 use crate::analysis::argument;
 use crate::analysis::compare::Difference;
 use crate::analysis::device::DeviceInfo;
-use crate::analysis::diff::{DifferingInput, Finding, RUN_NAMES};
+use crate::analysis::diff::{DifferingInput, RUN_NAMES, Ruling};
 use crate::analysis::launch::Launch;
 use crate::analysis::provenance::Writer;
 use crate::analysis::verdict::{Class, Verdict};
@@ -69,7 +69,7 @@ impl<'a> View<'a> {
     }
 
     pub fn add(&mut self, row: &Row, launches: [Option<&Launch>; 2], types: &mut Types) -> Result<()> {
-        let Finding { verdict, reason, differences, inputs, host } = &row.finding;
+        let Ruling { verdict, reason, differences, inputs, host } = &row.ruling;
         let ([dispatch, other], kernel, class, verdict) = (row.numbers, &*row.kernel, verdict.class(), verdict.name());
         if self.json {
             let (reason, host_inputs, host_setup) = (reason.as_deref(), &host.inputs, &host.setup);
@@ -167,7 +167,7 @@ fn findings(summary: &Summary) -> Vec<String> {
     let is = |row: &Option<Row>, other: &Row| row.as_ref().is_some_and(|row| row.numbers == other.numbers);
     let mut lines = Vec::new();
     let mut show = |heading: &str, row: &Row, value_lines| {
-        lines.push(format!("{heading}: {}: {}", label(row), row.finding.verdict.name()));
+        lines.push(format!("{heading}: {}: {}", label(row), row.ruling.verdict.name()));
         lines.extend(evidence(row, (total > 1).then_some(value_lines)).iter().map(|line| format!("  {line}")));
     };
     show(
@@ -196,21 +196,19 @@ fn remarks(summary: &Summary) -> Vec<String> {
     if summary.tally.total() == 1 && summary.first.is_some() {
         return lines;
     }
-    let mut remark = |heading: &str, group: &Group, note: fn(&Finding) -> String| {
+    let mut remark = |heading: &str, group: &Group, note: fn(&Ruling) -> String| {
         let Some(row) = group.first.first() else { return };
         let which = if group.count == 1 { label(row) } else { format!("{} pairs, first {}", group.count, label(row)) };
-        lines.extend([format!("{heading}: {which}"), format!("  {}", note(&row.finding))]);
+        lines.extend([format!("{heading}: {which}"), format!("  {}", note(&row.ruling))]);
     };
-    let reason = |finding: &Finding| finding.reason.clone().unwrap_or_default();
-    remark("Within tolerance", &summary.tolerated, |finding| {
-        finding.differences.iter().take(1).map(difference::headline).collect()
+    let reason = |ruling: &Ruling| ruling.reason.clone().unwrap_or_default();
+    remark("Within tolerance", &summary.tolerated, |ruling| {
+        ruling.differences.iter().take(1).map(difference::headline).collect()
     });
     remark("Not compared", &summary.not_compared, reason);
     remark("Compared in part", &summary.partly_compared, reason);
-    remark("The host program took another path", &summary.other_work, |finding| {
-        clipped(finding.host.inputs.join("; "))
-    });
-    remark("Built or launched otherwise", &summary.other_setup, |finding| clipped(finding.host.setup.join("; ")));
+    remark("The host program took another path", &summary.other_work, |ruling| clipped(ruling.host.inputs.join("; ")));
+    remark("Built or launched otherwise", &summary.other_setup, |ruling| clipped(ruling.host.setup.join("; ")));
     for (run, group) in summary.unmatched.iter().enumerate().filter(|(_, group)| group.count > 0) {
         let rows =
             group.first.iter().filter_map(|row| Some(format!("{} ({})", row.numbers[run]?, row.kernel))).join(", ");
@@ -234,7 +232,7 @@ fn label(row: &Row) -> String {
 
 /// All the evidence, or with `value_lines` a part that fits a summary.
 fn evidence(row: &Row, value_lines: Option<usize>) -> Vec<String> {
-    let Finding { reason, differences, inputs, host, verdict } = &row.finding;
+    let Ruling { reason, differences, inputs, host, verdict } = &row.ruling;
     let mut is_cut = false;
     let mut part = |mut lines: Vec<String>, most: Option<usize>| {
         let Some(most) = most else { return lines };

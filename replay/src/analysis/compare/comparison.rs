@@ -16,6 +16,7 @@ use super::spread::Shape;
 use crate::analysis::argument::{Argument, Window};
 use crate::analysis::element::ElementType;
 use crate::analysis::launch::Launch;
+use crate::analysis::ranges::overlaps;
 
 /// Wherever a method takes `ignored`, those are sorted ranges of the expected region that do not count.
 #[derive(Clone, Copy)]
@@ -157,13 +158,6 @@ impl Comparison<'_> {
         }
         Ok(comparer.as_ref().and_then(|comparer| comparer.finish(len)))
     }
-}
-
-/// The parts of `range` that the sorted `ranges` cover.
-fn overlaps(ranges: &[Range<u64>], range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
-    let near = ranges[ranges.partition_point(|other| other.end <= range.start)..].iter();
-    near.take_while(move |other| other.start < range.end)
-        .map(move |other| other.start.max(range.start)..other.end.min(range.end))
 }
 
 /// The rows of a span, as if there were nothing between them.

@@ -12,16 +12,15 @@ use trace_format::{Contents, Hash, Recorded, Result, Trace};
 
 use super::Run;
 use super::areas::Area;
-use super::scan::{Pair, shifted};
+use super::scan::Pair;
 use crate::analysis::align::Key;
 use crate::analysis::code::Code;
-use crate::analysis::damaged;
-use crate::analysis::provenance::{Coverage, Moment, Written, may_have_changed, overlap};
+use crate::analysis::provenance::{Coverage, Moment, Written, may_have_changed};
+use crate::analysis::ranges::{overlap, shifted};
 
 /// The witnesses are a kernel's first and latest dispatches, and the last of each kernel that ran just before.
 const LATEST: usize = 3;
 const JUST_BEFORE: usize = 8;
-const REMEMBERED: usize = 256;
 /// Single bytes are equal by chance too often.
 const WORD: usize = 4;
 
@@ -102,12 +101,11 @@ pub struct Leftovers<'a> {
     runs: [&'a Run<'a>; 2],
     /// The dispatches of each kernel, listed when they are first needed.
     kernels: Option<[FxHashMap<Key, Vec<DispatchId>>; 2]>,
-    read: FxHashMap<(usize, DispatchId), Arc<Recorded>>,
 }
 
 impl<'a> Leftovers<'a> {
     pub fn new(runs: [&'a Run<'a>; 2]) -> Self {
-        Self { runs, kernels: None, read: FxHashMap::default() }
+        Self { runs, kernels: None }
     }
 
     pub fn suspect(&mut self, loose: &Loose, coverage: &mut [Coverage; 2]) -> Result<Option<Stale>> {
@@ -224,20 +222,8 @@ impl<'a> Leftovers<'a> {
         });
         let recent = a.clone().rev().zip(b.clone().rev()).take(latest);
         let chosen = recent.chain(a.zip(b).take(first.into())).dedup().collect_vec();
-        chosen.into_iter().map(|(a, b)| Ok([self.recorded(0, a)?, self.recorded(1, b)?])).collect()
-    }
-
-    fn recorded(&mut self, run: usize, id: DispatchId) -> Result<Arc<Recorded>> {
-        if let Some(known) = self.read.get(&(run, id)) {
-            return Ok(known.clone());
-        }
-        if self.read.len() >= REMEMBERED {
-            self.read.clear();
-        }
-        let trace = self.runs[run].trace;
-        let recorded =
-            trace.recorded(trace.dispatch(id)?.ok_or_else(|| damaged(format!("it lacks dispatch {id}")))?)?;
-        Ok(self.read.entry((run, id)).or_insert(recorded.into()).clone())
+        let recorded = |run: usize, id| self.runs[run].provenance.recorded(id);
+        chosen.into_iter().map(|(a, b)| Ok([recorded(0, a)?, recorded(1, b)?])).collect()
     }
 }
 

@@ -74,7 +74,7 @@ pub struct DifferingInput {
 }
 
 #[derive(Clone, Debug)]
-pub struct Finding {
+pub struct Ruling {
     pub verdict: Verdict,
     pub reason: Option<String>,
     pub differences: Vec<Difference>,
@@ -82,7 +82,7 @@ pub struct Finding {
     pub host: HostChanges,
 }
 
-impl Finding {
+impl Ruling {
     pub fn new(verdict: Verdict, reason: Option<String>) -> Self {
         Self { verdict, reason, differences: Vec::new(), inputs: Vec::new(), host: HostChanges::default() }
     }
@@ -115,7 +115,7 @@ impl<'a> Judge<'a> {
         marks: [&Mark; 2],
         depth: Depth,
         mut type_of: impl FnMut(usize) -> ElementType,
-    ) -> Result<Finding> {
+    ) -> Result<Ruling> {
         let areas = Areas::of(launches);
         let addresses = Addresses::new(self.runs.map(|run| &run.addresses), launches, &areas);
         let mut host =
@@ -123,7 +123,7 @@ impl<'a> Judge<'a> {
         host.setup.splice(0..0, self.code_changes(launches)?);
         let [pre, post] = match snapshots(launches) {
             Ok(snapshots) => snapshots,
-            Err(finding) => return Ok(Finding { host, ..*finding }),
+            Err(ruling) => return Ok(Ruling { host, ..*ruling }),
         };
         let mut pair = Pair { launches, pre, post, addresses: addresses.as_ref(), types: Vec::new() };
         // `const` alone is a claim, and memory left as it was may have been written with the same values.
@@ -140,16 +140,16 @@ impl<'a> Judge<'a> {
                 |argument: &Argument| argument.window.map_or(ElementType::BYTE, |_| type_of(argument.index));
             pair.types = launches[0].arguments.iter().map(of_memory).collect();
         }
-        let mut finding = self.results(&pair, &unequal, &areas, depth)?;
-        if finding.verdict == Verdict::Differs {
+        let mut ruling = self.results(&pair, &unequal, &areas, depth)?;
+        if ruling.verdict == Verdict::Differs {
             for (run, launch) in self.runs.iter().zip(launches).filter(|_| depth == Depth::Origins) {
                 run.provenance.keep_at_hand(launch.recorded.clone());
             }
-            self.attribute(&pair, &areas, marks, &host, depth, &mut finding)?;
-        } else if finding.verdict != Verdict::NoReference {
-            self.qualify_agreement(launches, &host, &mut finding);
+            self.attribute(&pair, &areas, marks, &host, depth, &mut ruling)?;
+        } else if ruling.verdict != Verdict::NoReference {
+            self.qualify_agreement(launches, &host, &mut ruling);
         }
-        Ok(Finding { host, ..finding })
+        Ok(Ruling { host, ..ruling })
     }
 
     fn code_changes(&mut self, launches: [&Launch; 2]) -> Result<Vec<String>> {
@@ -163,7 +163,7 @@ impl<'a> Judge<'a> {
     }
 
     /// Compares the posts. `Differs` says nothing yet of the cause.
-    fn results(&mut self, pair: &Pair, unequal: &[&Area], areas: &Areas, depth: Depth) -> Result<Finding> {
+    fn results(&mut self, pair: &Pair, unequal: &[&Area], areas: &Areas, depth: Depth) -> Result<Ruling> {
         let needs_values = depth >= Depth::Values || !self.tolerance.is_exact();
         let reach = if needs_values { Reach::Whole } else { Reach::FirstRealDifference };
         let (mut differences, mut real, mut hashed, mut unsure) = (Vec::new(), false, false, false);
@@ -187,32 +187,29 @@ impl<'a> Judge<'a> {
             let other = if a == b { String::new() } else { format!(" (`--kernel {b}` for B)") };
             format!("record both again with `--contents full --kernel {a}`{other}")
         };
-        let finding = if hashed && (by_values == Verdict::Differs || self.tolerance.is_exact()) {
-            Finding::because(Verdict::Differs, format!("only hashes were kept; to see values, {}", in_full()))
+        let ruling = if hashed && (by_values == Verdict::Differs || self.tolerance.is_exact()) {
+            Ruling::because(Verdict::Differs, format!("only hashes were kept; to see values, {}", in_full()))
         } else if by_values == Verdict::Differs {
-            Finding::new(Verdict::Differs, None)
+            Ruling::new(Verdict::Differs, None)
         } else if lone_results {
-            Finding::because(
+            Ruling::because(
                 Verdict::Differs,
                 "the memory that both runs have agrees, but it changed memory that only one has",
             )
         } else if hashed {
-            Finding::because(
-                Verdict::NoReference,
-                format!("hashes differ, and a tolerance needs values; {}", in_full()),
-            )
+            Ruling::because(Verdict::NoReference, format!("hashes differ, and a tolerance needs values; {}", in_full()))
         } else if unsure {
             let reason = format!(
                 "memory differs, perhaps only in unwritten bytes, stored pointers or padding; {}, and with `--fill zero`",
                 in_full()
             );
-            Finding::because(Verdict::NoReference, reason)
+            Ruling::because(Verdict::NoReference, reason)
         } else if let Some(stale) = stale {
-            Finding::because(Verdict::NoReference, stale.to_string())
+            Ruling::because(Verdict::NoReference, stale.to_string())
         } else {
-            Finding::new(by_values, None)
+            Ruling::new(by_values, None)
         };
-        Ok(Finding { differences, ..finding })
+        Ok(Ruling { differences, ..ruling })
     }
 
     fn values(&self, pair: &Pair, area: &Area, scan: &Scan) -> Result<Vec<Difference>> {
@@ -233,7 +230,7 @@ impl<'a> Judge<'a> {
         marks: [&Mark; 2],
         host: &HostChanges,
         depth: Depth,
-        finding: &mut Finding,
+        ruling: &mut Ruling,
     ) -> Result<()> {
         let (mut written, mut unwritten) = (Vec::new(), Vec::new());
         for area in &areas.shared {
@@ -245,18 +242,17 @@ impl<'a> Judge<'a> {
         }
         let only_unwritten = written.is_empty() && host.inputs.is_empty();
         if only_unwritten && let Some(doubt) = doubt(pair.launches, marks) {
-            (finding.verdict, finding.reason) =
-                (Verdict::NoReference, Some(format!("the results differ, but {doubt}")));
+            (ruling.verdict, ruling.reason) = (Verdict::NoReference, Some(format!("the results differ, but {doubt}")));
         } else if !only_unwritten || !unwritten.is_empty() {
-            finding.verdict = Verdict::InputsDiffer;
+            ruling.verdict = Verdict::InputsDiffer;
             let causes = if only_unwritten { unwritten } else { written };
             for (area, part) in causes.iter().filter(|_| depth == Depth::Origins) {
-                finding.inputs.push(self.follow(pair, area, part, only_unwritten)?);
+                ruling.inputs.push(self.follow(pair, area, part, only_unwritten)?);
             }
             if only_unwritten {
                 let reason = "its inputs differ only in memory that nothing wrote; record both again with `--fill zero` \
                               to learn whether it reads that";
-                finding.reason = Some(reason.into());
+                ruling.reason = Some(reason.into());
             }
         }
         Ok(())
@@ -290,30 +286,30 @@ impl<'a> Judge<'a> {
     }
 
     /// The verdict covers memory, so it names whatever else the kernel may have done.
-    fn qualify_agreement(&self, launches: [&Launch; 2], host: &HostChanges, finding: &mut Finding) {
+    fn qualify_agreement(&self, launches: [&Launch; 2], host: &HostChanges, ruling: &mut Ruling) {
         let dispatch = launches[0].dispatch();
         if let Some(pipe) = launches[0].arguments.iter().find(|argument| argument.may_write_pipe()) {
-            finding.verdict = Verdict::NoReference;
-            finding.reason =
+            ruling.verdict = Verdict::NoReference;
+            ruling.reason =
                 Some(format!("its memory agrees, but the packets that it writes to {pipe} cannot be recorded"));
         } else if dispatch.arena.is_empty() {
             if !self.same_devices || host.all().next().is_some() {
-                finding.verdict = Verdict::NoReference;
+                ruling.verdict = Verdict::NoReference;
             }
-            finding.reason = Some("it reaches no memory, so nothing was compared".into());
+            ruling.reason = Some("it reaches no memory, so nothing was compared".into());
         } else if launches.iter().any(|launch| launch.dispatch().has_variables()) {
-            finding.reason = Some("its memory agrees; its program-scope variables were not compared".into());
+            ruling.reason = Some("its memory agrees; its program-scope variables were not compared".into());
         }
     }
 }
 
 /// The two pres and the two posts, which may be hashes, or the verdict for lacking some.
-fn snapshots(launches: [&Launch; 2]) -> std::result::Result<[[&[Contents]; 2]; 2], Box<Finding>> {
+fn snapshots(launches: [&Launch; 2]) -> std::result::Result<[[&[Contents]; 2]; 2], Box<Ruling>> {
     if let [State::Rejected(a), State::Rejected(b)] = launches.map(|launch| &launch.recorded.state)
         && a == b
     {
         return Err(
-            Finding::because(Verdict::Identical, format!("both drivers rejected it with {}", ErrorCode(*a))).into()
+            Ruling::because(Verdict::Identical, format!("both drivers rejected it with {}", ErrorCode(*a))).into()
         );
     }
     let snapshot = |run: usize, phase| {
@@ -327,7 +323,7 @@ fn snapshots(launches: [&Launch; 2]) -> std::result::Result<[[&[Contents]; 2]; 2
                 false => (Verdict::NoReference, launches[run].reference()),
             };
             let reason = lacking.err().unwrap_or_default();
-            Box::new(Finding::because(verdict, format!("in {}, {reason}", RUN_NAMES[run])))
+            Box::new(Ruling::because(verdict, format!("in {}, {reason}", RUN_NAMES[run])))
         })
     };
     Ok([[snapshot(0, Phase::Pre)?, snapshot(1, Phase::Pre)?], [snapshot(0, Phase::Post)?, snapshot(1, Phase::Post)?]])

@@ -14,7 +14,8 @@ use super::areas::Area;
 use super::leftovers::{Leftovers, Loose, Stale};
 use crate::analysis::element::{ElementType, Scalar};
 use crate::analysis::launch::Launch;
-use crate::analysis::provenance::{Coverage, Moment, Written, overlap};
+use crate::analysis::provenance::{Coverage, Moment, Written};
+use crate::analysis::ranges::{overlap, shifted};
 
 /// The two dispatches of a pair, which both have a pre and a post. Arrays are by run.
 pub struct Pair<'a> {
@@ -320,8 +321,4 @@ impl Piece<'_> {
             })
         })
     }
-}
-
-pub fn shifted(range: &Range<u64>, by: u64) -> Range<u64> {
-    range.start + by..range.end + by
 }

@@ -9,7 +9,7 @@ use trace_format::{CHUNK_SIZE, Contents, Doubt, Result, Trace};
 
 use crate::analysis::argument::Argument;
 use crate::analysis::launch::Launch;
-use crate::analysis::provenance::overlap;
+use crate::analysis::ranges::overlap;
 
 /// A snapshot of part of an allocation. Ranges count from the start of the allocation.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -13,7 +13,8 @@ use crate::analysis::argument::{Argument, Window};
 use crate::analysis::element::{ElementType, Scalar};
 use crate::analysis::image;
 use crate::analysis::launch::Launch;
-use crate::analysis::provenance::{History, Written, overlap};
+use crate::analysis::provenance::{History, Written};
+use crate::analysis::ranges::overlap;
 
 /// Gives the type of a dispatch's argument, by index. It may have to ask a compiler.
 pub type TypeOf<'a> = dyn FnMut(&Launch, usize) -> ElementType + 'a;

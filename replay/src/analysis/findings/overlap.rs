@@ -8,7 +8,7 @@ use super::bytes::{self, View};
 use super::{Finding, Findings, Kind, Severity};
 use crate::analysis::argument::Argument;
 use crate::analysis::launch::Launch;
-use crate::analysis::provenance::overlap;
+use crate::analysis::ranges::overlap;
 
 pub fn check(trace: &Trace, launch: &Launch, findings: &mut Findings) -> Result<()> {
     let located = launch.arguments.iter().filter_map(|argument| Some((argument, argument.location?.allocation)));

@@ -13,7 +13,8 @@ use super::bytes::{self, View};
 use super::{Finding, Findings, Kind, Severity};
 use crate::analysis::launch::Launch;
 use crate::analysis::pointers;
-use crate::analysis::provenance::{History, Written, overlap};
+use crate::analysis::provenance::{History, Written};
+use crate::analysis::ranges::overlap;
 
 /// A write of more rows than this counts as one of all the bytes between them.
 const MOST_ROWS: u64 = 1 << 12;

@@ -22,8 +22,9 @@ pub use origin::{Origin, Origins, Writer};
 pub use written::{Coverage, Written};
 
 use super::damaged;
+use super::ranges::overlap;
 
-const AT_HAND: usize = 32;
+const AT_HAND: usize = 256;
 
 /// A point in a run. Commands count in the order that they were enqueued.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -60,7 +61,7 @@ pub struct Provenance<'t> {
     changes: FxHashMap<Id<Memory>, Vec<Change>>,
     now: Moment,
     /// By number, modulo its length. Most inputs come from a dispatch that was looked at a moment ago.
-    recent: RefCell<[Option<Arc<Recorded>>; AT_HAND]>,
+    recent: RefCell<Vec<Option<Arc<Recorded>>>>,
     /// What the last search for a moment found. The next is mostly for the same one, or the one after.
     last_count: Cell<usize>,
 }
@@ -72,7 +73,7 @@ impl<'t> Provenance<'t> {
     }
 
     fn of(trace: &'t Trace, steps: impl Iterator<Item = Result<Step>>) -> Result<Self> {
-        let (changes, recent, last_count) = Default::default();
+        let ((changes, last_count), recent) = (Default::default(), vec![None; AT_HAND].into());
         let mut provenance = Self { trace, changes, now: Moment { next_dispatch: 0, command: 0 }, recent, last_count };
         for step in steps {
             match step? {
@@ -183,11 +184,6 @@ pub fn may_have_changed(recorded: &Recorded, region: usize) -> bool {
         (_, Some(pre), Some(post)) => pre[region].hash != post[region].hash,
         _ => true,
     }
-}
-
-/// Empty if there is none.
-pub fn overlap(a: &Range<u64>, b: &Range<u64>) -> Range<u64> {
-    a.start.max(b.start)..a.end.min(b.end)
 }
 
 /// The parts of `range` that a span covers, each with how many of the span's bytes come before it.

@@ -15,7 +15,7 @@ pub use self::summary::{Group, Row, Summary};
 use crate::analysis::align::Alignment;
 use crate::analysis::compare::Criteria;
 use crate::analysis::device::DeviceInfo;
-use crate::analysis::diff::{Depth, Finding, Judge, RUN_NAMES, Run};
+use crate::analysis::diff::{Depth, Judge, RUN_NAMES, Ruling, Run};
 use crate::analysis::launch::Launch;
 use crate::analysis::verdict::Verdict;
 use crate::input::{Input, parse_selection};
@@ -94,20 +94,20 @@ pub fn run(inputs: [&Input; 2], options: &Options, mut sink: Option<&mut Sink>) 
     pairs::for_each(inputs, selection, rows, |marks, launches| {
         let run = usize::from(marks[0].is_none());
         let mut row_at = |depth| {
-            let finding = match (launches, marks) {
+            let ruling = match (launches, marks) {
                 ([Some(a), Some(b)], [Some(x), Some(y)]) => {
                     judge.judge([a, b], [x, y], depth, |index| types.of_argument(a, index))
                 }
                 _ => Ok(unmatched(run, launches[run])),
             };
-            let finding = finding.map_err(|error| {
+            let ruling = ruling.map_err(|error| {
                 let place = |run: usize| {
                     format!("dispatch {} of {}", marks[run].map_or(0, |mark| mark.id.0), inputs[run].path.display())
                 };
                 anyhow!("cannot compare {} with {}: {error}", place(0), place(1))
             })?;
             let kernel = launches[run].map_or("", Launch::kernel).to_owned();
-            anyhow::Ok(Row { numbers: marks.map(|mark| mark.map(|mark| mark.id)), kernel, finding })
+            anyhow::Ok(Row { numbers: marks.map(|mark| mark.map(|mark| mark.id)), kernel, ruling })
         };
         let depth = match (&sink, &summary.first_large) {
             (Some(_), _) => Depth::Origins,
@@ -130,10 +130,10 @@ fn is_one_recording(inputs: [&Input; 2]) -> bool {
     a.is_some() && a == b
 }
 
-fn unmatched(run: usize, launch: Option<&Launch>) -> Finding {
+fn unmatched(run: usize, launch: Option<&Launch>) -> Ruling {
     let is_rejected = launch.is_some_and(Launch::is_rejected);
     let rejected = if is_rejected { ", whose driver rejected it" } else { "" };
-    Finding::new(Verdict::Unmatched, Some(format!("it is only in {}{rejected}", RUN_NAMES[run])))
+    Ruling::new(Verdict::Unmatched, Some(format!("it is only in {}{rejected}", RUN_NAMES[run])))
 }
 
 /// Each term must match in A, but for a name that only B has.

@@ -3,7 +3,7 @@
 use trace_format::model::DispatchId;
 
 use crate::analysis::compare::Difference;
-use crate::analysis::diff::Finding;
+use crate::analysis::diff::Ruling;
 use crate::analysis::verdict::{Class, Tally, Verdict};
 
 const UNMATCHED_KEPT: usize = 4;
@@ -14,12 +14,12 @@ pub struct Row {
     /// Its number in each run.
     pub numbers: [Option<DispatchId>; 2],
     pub kernel: String,
-    pub finding: Finding,
+    pub ruling: Ruling,
 }
 
 impl Row {
     fn has_other_results(&self) -> bool {
-        matches!(self.finding.verdict, Verdict::Differs | Verdict::InputsDiffer)
+        matches!(self.ruling.verdict, Verdict::Differs | Verdict::InputsDiffer)
     }
 }
 
@@ -61,17 +61,17 @@ pub struct Summary {
 impl Summary {
     /// The places that `row` is the first to fill, of those that are shown with all their evidence.
     pub(super) fn vacancies(&mut self, row: &Row) -> impl Iterator<Item = &mut Option<Row>> {
-        let is_large = row.has_other_results() && row.finding.differences.iter().any(Difference::is_large);
+        let is_large = row.has_other_results() && row.ruling.differences.iter().any(Difference::is_large);
         let places = [
             (&mut self.first, row.has_other_results()),
             (&mut self.first_large, is_large),
-            (&mut self.first_of_kernel, row.finding.verdict == Verdict::Differs),
+            (&mut self.first_of_kernel, row.ruling.verdict == Verdict::Differs),
         ];
         places.into_iter().filter_map(|(place, fits)| (fits && place.is_none()).then_some(place))
     }
 
     pub(super) fn add(&mut self, row: &Row) {
-        let Finding { verdict, reason, differences, host, .. } = &row.finding;
+        let Ruling { verdict, reason, differences, host, .. } = &row.ruling;
         self.tally.add(*verdict);
         self.vacancies(row).for_each(|place| *place = Some(row.clone()));
         self.unmeasured |= row.has_other_results() && differences.is_empty();

@@ -1,5 +1,7 @@
 //! The trace that a command reads, and the dispatches that it is asked about.
 
+mod log;
+
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
@@ -10,6 +12,7 @@ use trace_format::model::{Dispatch, DispatchId, Fact};
 use trace_format::selection::{Purpose, Selection, SelectionError, Term};
 use trace_format::{Ending, Trace};
 
+pub use self::log::{Stretches, require_log};
 use crate::analysis::dispatch_set::DispatchSet;
 use crate::analysis::launch::Launch;
 use crate::views::terminal;
