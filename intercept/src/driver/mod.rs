@@ -7,6 +7,7 @@ mod held;
 mod owned;
 mod pinned;
 mod queries;
+pub mod unbacked;
 mod wait;
 
 pub use commands::{Commands, Source};

@@ -5,21 +5,21 @@ use std::ptr;
 
 use opencl_sys::*;
 
-use super::{Refused, Result, check};
+use super::{Refused, Result, check, unbacked};
 use crate::abi::Driver;
 use crate::abi::types::*;
 
 pub trait Counted: Handle {
-    fn retain(self, driver: &Driver);
+    fn retain(self, driver: &Driver) -> Status;
     fn release(self, driver: &Driver);
 }
 
 macro_rules! counted {
     ($($handle:ty: $retain:ident $release:ident;)*) => {$(
         impl Counted for $handle {
-            fn retain(self, driver: &Driver) {
+            fn retain(self, driver: &Driver) -> Status {
                 // SAFETY: `Owned` passes a live handle.
-                unsafe { driver.$retain(self) };
+                unsafe { driver.$retain(self) }
             }
 
             fn release(self, driver: &Driver) {
@@ -52,7 +52,9 @@ impl<H: Counted> Owned<H> {
     }
 
     pub fn retain(driver: &'static Driver, handle: H) -> Self {
-        handle.retain(driver);
+        if handle.retain(driver) != CL_SUCCESS {
+            unbacked::note(handle);
+        }
         Self { driver, handle }
     }
 
@@ -80,7 +82,9 @@ impl<H: Counted> Clone for Owned<H> {
 
 impl<H: Counted> Drop for Owned<H> {
     fn drop(&mut self) {
-        self.handle.release(self.driver);
+        if !unbacked::settle(self.handle) {
+            self.handle.release(self.driver);
+        }
     }
 }
 

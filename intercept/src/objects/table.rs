@@ -4,12 +4,14 @@ use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
+use opencl_sys::CL_SUCCESS;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use trace_format::model::{ObjectId, Record};
 
 use crate::abi::Call;
 use crate::abi::types::{Handle, Status};
+use crate::driver::unbacked;
 use crate::recorder::Recorder;
 
 const SHARDS: usize = 16;
@@ -112,7 +114,7 @@ impl<H: Handle, T: Tracked> Table<H, T> {
                 object.last_release(recorder);
             }
         }
-        call.forward()
+        if unbacked::settle(handle) { call.forwarded(CL_SUCCESS) } else { call.forward() }
     }
 
     fn drop_reference(&self, handle: H) -> Option<(Arc<T>, bool)> {

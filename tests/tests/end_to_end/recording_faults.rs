@@ -8,8 +8,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 
-use clintercept_tests::Driver::Pocl;
-use clintercept_tests::{Ran, Recording, Sandbox, compile, product, program, source};
+use clintercept_tests::Driver::{Intel, Pocl};
+use clintercept_tests::{Ran, Recording, Run, Sandbox, compile, product, program, source};
 use rstest::rstest;
 use rustix::process::Signal;
 use trace_format::Trace;
@@ -19,6 +19,8 @@ use crate::{STAGED, WAITED};
 const EARLIER: &[u8] = b"an earlier trace";
 /// A few snapshots of this much make the recorder build its hashing kernel on a GPU.
 const HASHED: usize = 32 << 20;
+/// The launches of a program whose driver refuses calls.
+const STEPS: usize = 6;
 
 fn library(name: &str) -> PathBuf {
     compile(&source(&format!("{name}.c")), &["-shared", "-fPIC"])
@@ -151,6 +153,18 @@ fn a_buffer_too_large_to_stage_costs_only_its_dispatches() {
     assert!(matches!(messages(&recording.app)[..], [gap, _] if gap.contains("no room")), "{}", recording.app);
 }
 
+fn sandbox_for(case: &str) -> Sandbox {
+    Sandbox::new(if case == "usm" { Intel } else { Pocl })
+}
+
+/// Records `"CASE BYTES"` of `steady` on a driver that refuses `"FUNCTION PERIOD"`.
+fn refused(sandbox: &Sandbox, device: &str, case: &str, refusal: &str) -> Run {
+    let refusing = library("refusing_layer");
+    let layers = (device == "gpu").then(|| library("discrete_layer")).into_iter().chain([refusing.clone()]);
+    let app = sandbox.app(&format!("steady {case} {STEPS}")).env("REFUSED", refusal).env("REFUSING_LAYER", refusing);
+    app.env("OPENCL_LAYERS", std::env::join_paths(layers).unwrap()).under_layer()
+}
+
 #[rstest]
 #[case::queries("cpu", "plain", STAGED, "GetPlatformInfo GetDeviceInfo GetContextInfo GetCommandQueueInfo")]
 #[case::queries("cpu", "plain", STAGED, "GetMemObjectInfo GetProgramBuildInfo GetKernelInfo GetKernelArgInfo")]
@@ -164,21 +178,27 @@ fn a_buffer_too_large_to_stage_costs_only_its_dispatches() {
 #[case::fetched("gpu", "plain", STAGED, "EnqueueMarkerWithWaitList Flush GetEventInfo")]
 #[case::hashed("gpu", "plain", HASHED, "CreateProgramWithSource BuildProgram CreateKernel")]
 #[case::hashed("gpu", "plain", HASHED, "SetKernelArg EnqueueNDRangeKernel EnqueueReadBuffer")]
+#[case::images("cpu", "images", STAGED, "GetImageInfo GetSamplerInfo EnqueueReadImage")]
+#[case::images("cpu", "images", WAITED, "EnqueueReadImage")]
+#[case::images("cpu", "images_no_host_access", STAGED, "EnqueueCopyImageToBuffer")]
+#[case::svm("cpu", "svm", STAGED, "EnqueueSVMMemcpy")]
+#[case::svm("cpu", "svm", WAITED, "EnqueueSVMMap EnqueueSVMUnmap")]
+#[case::svm("gpu", "svm", HASHED, "SetKernelArgSVMPointer EnqueueSVMMemcpy")]
+#[case::usm("cpu", "usm", STAGED, "EnqueueMemcpyINTEL")]
+#[case::usm("cpu", "usm", WAITED, "EnqueueMemcpyINTEL")]
+#[case::usm("gpu", "usm", HASHED, "SetKernelArgMemPointerINTEL")]
+#[case::retains("cpu", "plain", WAITED, "RetainEvent")]
+#[case::retains("cpu", "kept_alive", STAGED, "RetainEvent RetainContext")]
 fn a_driver_that_refuses_the_layers_calls_causes_no_false_verdict(
     #[case] device: &str,
     #[case] case: &str,
     #[case] size: usize,
     #[case] functions: &str,
 ) {
-    const STEPS: usize = 6;
-    let refusing = library("refusing_layer");
-    let layers = (device == "gpu").then(|| library("discrete_layer")).into_iter().chain([refusing.clone()]);
-    let layers = std::env::join_paths(layers).unwrap();
     for (function, period) in functions.split(' ').flat_map(|function| [1, 2, 3].map(|period| (function, period))) {
-        let sandbox = Sandbox::new(Pocl);
+        let sandbox = sandbox_for(case);
         let app =
-            sandbox.app(&format!("steady {case} {size} {STEPS}")).env("REFUSED", format!("cl{function} {period}"));
-        let app = app.env("OPENCL_LAYERS", &layers).env("REFUSING_LAYER", &refusing).under_layer().run().exits(0);
+            refused(&sandbox, device, &format!("{case} {size}"), &format!("cl{function} {period}")).run().exits(0);
         if !app.stderr.contains("refused a call") {
             assert!(period > 1, "{app}");
             continue;
@@ -188,6 +208,30 @@ fn a_driver_that_refuses_the_layers_calls_causes_no_false_verdict(
         assert_eq!(identical_in(&sandbox, &app) < STEPS, told.len() > 1, "{app}");
         let checked = sandbox.clreplay("check trace.bin").run();
         assert!(checked.status.success(), "{checked}\n{app}");
+    }
+}
+
+#[rstest]
+#[case("unwritten", "CreateCommandQueue EnqueueFillBuffer Finish")]
+#[case("images", "EnqueueFillBuffer EnqueueCopyBufferToImage")]
+#[case("svm", "EnqueueSVMMemFill")]
+#[case("usm", "EnqueueMemFillINTEL")]
+fn memory_that_the_driver_will_not_fill_is_told_and_does_not_differ(#[case] case: &str, #[case] functions: &str) {
+    let sandbox = sandbox_for(case);
+    let record = |function: &str, trace: &str| {
+        let app = refused(&sandbox, "cpu", &format!("{case} {STAGED}"), &format!("cl{function} 1"));
+        app.env("CLINTERCEPT_FILL", "nan").env("CLINTERCEPT_OUTPUT", trace).run().exits(0)
+    };
+    told_only(record("Nothing", "filled.bin"), "wrote");
+    for function in functions.split(' ') {
+        let app = record(function, "trace.bin");
+        assert!(matches!(messages(&app)[..], [gap, _] if gap.contains("not filled")), "{app}");
+        assert_eq!(identical_in(&sandbox, &app), STEPS);
+        sandbox
+            .clreplay("diff filled.bin trace.bin --json")
+            .run()
+            .says("not filled")
+            .has("verdict", &["identical"; STEPS]);
     }
 }
 
