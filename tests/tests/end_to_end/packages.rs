@@ -2,7 +2,7 @@ use std::fs;
 use std::path::Path;
 
 use clintercept_tests::Driver::Pocl;
-use clintercept_tests::{Sandbox, product, repository};
+use clintercept_tests::{Sandbox, product, repository, source};
 
 fn exists(path: impl AsRef<Path>) -> bool {
     path.as_ref().metadata().is_ok_and(|file| file.len() > 0)
@@ -36,10 +36,32 @@ fn both_packages_work_where_they_are_unpacked() {
     let complete = r#". "$0"; COMP_WORDS=(clreplay expl) COMP_CWORD=1; _clreplay clreplay expl; echo $COMPREPLY"#;
     let bash = sandbox.command("bash").args(["-c", complete]);
     bash.args([share.join("bash-completion/completions/clreplay")]).run().exits(0).prints("explain");
-    assert!(!sandbox.clreplay("completions bash").run().exits(0).stdout.contains("man-pages"));
-    for file in ["man/man1/clreplay.1.gz", "zsh/vendor-completions/_clreplay", "doc/clintercept/copyright"] {
-        assert!(exists(share.join(file)), "{file} is missing");
+    let typed = ["clreplay expl", "clreplay record --max", "clreplay moved.b", "clreplay trace.bin --sha"];
+    let fish = sandbox.command("fish").env("HOME", sandbox.path("")).env("XDG_DATA_DIRS", &share);
+    // Fish loads the completions of a command that it can find.
+    let fish = fish.args(["-c", "set PATH $PWD/root/usr/bin $PATH; for line in $argv; complete -C $line; end"]);
+    let zsh = sandbox.command("zsh").args(["-f"]).args([source("complete.zsh"), share.join("zsh/vendor-completions")]);
+    for shell in [fish, zsh] {
+        shell.args(typed).run().exits(0).prints("explain").prints("--max-size").prints("moved.bin").prints("--shard");
     }
+    assert!(!sandbox.clreplay("completions bash").run().exits(0).stdout.contains("man-pages"));
+    assert!(exists(share.join("man/man1/clreplay.1.gz")));
+    [share, sandbox.path("any where/share")].iter().for_each(|share| has_licences(&share.join("doc/clintercept")));
+}
+
+/// Each crate that the copyright file names has its texts. Those that only build or test the product are left out.
+fn has_licences(folder: &Path) {
+    let copyright = fs::read_to_string(folder.join("copyright")).unwrap();
+    let crates = copyright.lines().filter_map(|line| line.split_once(": ")?.0.split_once(' '));
+    let crates: Vec<_> = crates.filter(|(_, version)| version.starts_with(char::is_numeric)).collect();
+    for (name, version) in &crates {
+        let texts = fs::read_dir(folder.join(format!("licences/{name}-{version}"))).unwrap();
+        assert!(texts.map(|text| text.unwrap().path()).any(exists), "{name} has no text");
+    }
+    let version = |wanted| crates.iter().find(|(name, _)| *name == wanted).map(|(_, version)| version);
+    assert!(version("ctor").is_some() && version("rstest").or(version("clap_derive")).is_none(), "{copyright}");
+    let text = folder.join(format!("licences/encoding_rs-{}/LICENSE-WHATWG", version("encoding_rs").unwrap()));
+    assert!(fs::read_to_string(text).unwrap().contains("Redistribution and use"));
 }
 
 #[test]
