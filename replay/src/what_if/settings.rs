@@ -20,6 +20,10 @@ use crate::analysis::variation::Value;
 use crate::input::Input;
 use crate::types::Types;
 
+/// Such a file may have the right size by chance, and its letters would be taken for the values.
+const NOT_RAW: [&str; 5] = ["csv", "tsv", "txt", "json", "png"];
+const ADVICE: &str = "give raw bytes or a .npy file, as `clreplay dump -o` writes them";
+
 pub struct Settings<'a> {
     settings: &'a [Setting],
     types: Types<'a>,
@@ -126,7 +130,9 @@ impl<'a> Settings<'a> {
 
     /// The private copy of a file that must have `size` bytes.
     fn copy(&mut self, launch: &Launch, argument: &Argument, name: &str, size: u64) -> Result<PathBuf> {
-        let is_array = Path::new(name).extension().is_some_and(|end| end.eq_ignore_ascii_case("npy"));
+        let is_named = |ending: &str| Path::new(name).extension().is_some_and(|end| end.eq_ignore_ascii_case(ending));
+        ensure!(!NOT_RAW.into_iter().any(is_named), "{name} is named as text or a picture; {ADVICE}");
+        let is_array = is_named("npy");
         let element = is_array.then(|| self.types.of_argument(launch, argument.index));
         let key = (name.to_owned(), element.map(|element| element.to_string()));
         if !self.files.contains_key(&key) {
@@ -165,9 +171,6 @@ fn contents_size(argument: &Argument) -> Result<u64> {
 }
 
 fn check_size(argument: &Argument, size: u64, name: &str, given: u64) -> Result<()> {
-    ensure!(
-        size == given,
-        "{argument} has {size} bytes, and {name} has {given}; give raw bytes or a .npy file, as `clreplay dump -o` writes them"
-    );
+    ensure!(size == given, "{argument} has {size} bytes, and {name} has {given}; {ADVICE}");
     Ok(())
 }

@@ -44,6 +44,7 @@ fn a_value_that_does_not_fit_is_refused_with_both_types() {
         ("out=3", "declared `global uint*`, and `3` is of type int"),
         ("out=@/dev/zero", "has 32 bytes, and /dev/zero has more"),
         ("out=@trace.bin", "has 32 bytes, and trace.bin has"),
+        ("out=@values.CSV", "values.CSV is named as text"),
         ("out=@absent", "cannot read absent"),
         ("gain=1", "no argument `gain`"),
         ("c=1 --set 1=2", "set twice"),
