@@ -78,7 +78,6 @@ impl<W: Write> Timeline<W> {
 
     pub fn slice(&mut self, slice: Slice, args: impl Serialize) -> io::Result<()> {
         let Slice { track, category, name, start, duration, flow } = slice;
-        let microseconds = |nanoseconds: u64| nanoseconds as f64 / 1000.0;
         self.event(&Complete {
             ph: "X",
             pid: track.process,
@@ -101,5 +100,21 @@ impl<W: Write> Timeline<W> {
     pub fn finish(mut self) -> io::Result<()> {
         self.output.line("]}")?;
         self.output.flush()
+    }
+}
+
+/// Perfetto multiplies it back and drops the fraction. A nanosecond lost so would make neighbours overlap.
+fn microseconds(nanoseconds: u64) -> f64 {
+    let nearest = nanoseconds as f64 / 1000.0;
+    if ((nearest * 1000.0) as u64) < nanoseconds { nearest.next_up() } else { nearest }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_reader_that_truncates_gets_each_nanosecond_back() {
+        for nanoseconds in (0..5000).chain((0..5000).map(|later| 3_600_000_000_000 + later)) {
+            assert_eq!((super::microseconds(nanoseconds) * 1000.0) as u64, nanoseconds);
+        }
     }
 }

@@ -39,6 +39,7 @@ mod replaying;
 mod reports;
 mod saving;
 mod strangers;
+mod timeline;
 mod transparency;
 mod unruly;
 mod verdicts;

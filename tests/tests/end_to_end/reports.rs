@@ -18,16 +18,22 @@ fn with_one_wrong_pixel() -> Recording {
     recording
 }
 
+/// The command line of a Chromium with no window and no network.
+pub fn browser() -> Vec<&'static str> {
+    let offline =
+        ["--disable-background-networking", "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND"];
+    let mut words = vec!["chromium", "--headless", "--disable-gpu", "--no-first-run", "--user-data-dir=profile"];
+    // It does not start as root otherwise.
+    words.extend(offline.into_iter().chain(rustix::process::geteuid().is_root().then_some("--no-sandbox")));
+    words
+}
+
 /// What Chromium makes of `report.html`.
 fn examine(sandbox: &Sandbox) -> Value {
     sandbox.write("examine.html", fs::read(source("examine.html")).unwrap());
-    let offline =
-        ["--disable-background-networking", "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND"];
-    let browser = (sandbox.command("chromium").args(offline))
-        .args(["--headless", "--disable-gpu", "--no-first-run", "--user-data-dir=profile"])
-        // It does not start as root otherwise.
-        .args(rustix::process::geteuid().is_root().then_some("--no-sandbox"))
-        .args(["--allow-file-access-from-files", "--dump-dom", "examine.html"]);
+    let words = browser();
+    let browser = sandbox.command(words[0]).args(&words[1..]);
+    let browser = browser.args(["--allow-file-access-from-files", "--dump-dom", "examine.html"]);
     let dom = browser.run().exits(0);
     let found = dom.stdout.split_once("<html>").and_then(|(_, rest)| rest.split_once("</html>"));
     let page: Value = found.and_then(|(text, _)| serde_json::from_str(text).ok()).unwrap_or_else(|| panic!("{dom}"));

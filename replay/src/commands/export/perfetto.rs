@@ -121,7 +121,9 @@ impl Drawing<'_> {
         let mut start = timing.start;
         for ((category, name, flow), duration) in parts.into_iter().zip(timing.host) {
             let about = About { dispatch: id, global: None, local: None };
-            self.timeline.slice(Slice { track, category, name, start, duration, flow }, about)?;
+            // A reader that adds times as floats finds parts that touch to overlap, and drops one.
+            let drawn = duration.saturating_sub(1);
+            self.timeline.slice(Slice { track, category, name, start, duration: drawn, flow }, about)?;
             start = start.saturating_add(duration);
         }
         let Some(times) = timing.device else { return Ok(()) };
