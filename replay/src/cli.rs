@@ -1,5 +1,6 @@
 //! The command line: joins each command to its view, and turns the result into an exit status.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -74,7 +75,12 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::try_parse().unwrap_or_else(|error| usage::clarify(error, Cli::command()).exit());
+    main_with(std::env::args_os())
+}
+
+/// Runs a command line, whose first word is the program's name.
+pub fn main_with(arguments: impl Iterator<Item = OsString>) -> ExitCode {
+    let cli = Cli::try_parse_from(arguments).unwrap_or_else(|error| usage::clarify(error, Cli::command()).exit());
     let command = cli
         .command
         .or(cli.replay.map(|options| Command::Replay(options.into())))

@@ -22,4 +22,4 @@ mod views;
 mod what_if;
 mod worker;
 
-pub use cli::main;
+pub use cli::{main, main_with};

@@ -88,11 +88,15 @@ pub fn claim_folder(folder: &Path) -> io::Result<()> {
 
 /// Removes a file or folder if a signal ends this process.
 pub fn remove_on_signal(path: PathBuf) -> io::Result<()> {
-    let mut signals = Signals::new(not_ignored(&[SIGHUP, SIGINT, SIGTERM]))?;
-    // Handlers outlive their thread, so the first one to be told must end the process, having removed all.
     static PATHS: std::sync::Mutex<Vec<PathBuf>> = std::sync::Mutex::new(Vec::new());
     let paths = || PATHS.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-    paths().push(path);
+    let mut known = paths();
+    known.push(path);
+    // The thread that the first path started removes them all.
+    if known.len() > 1 {
+        return Ok(());
+    }
+    let mut signals = Signals::new(not_ignored(&[SIGHUP, SIGINT, SIGTERM]))?;
     std::thread::spawn(move || {
         if let Some(signal) = signals.forever().next() {
             for path in paths().iter() {

@@ -143,7 +143,7 @@ impl Drop for Running {
 
 /// A command that has ended.
 pub struct Ran {
-    command: String,
+    pub(crate) command: String,
     pub status: ExitStatus,
     pub stdout: String,
     pub stderr: String,

@@ -19,20 +19,31 @@ impl Product {
 
 /// The product, built once in the profile of the running test or benchmark.
 pub fn product() -> &'static Product {
-    static BUILT: LazyLock<Result<Product, String>> = LazyLock::new(build);
+    static BUILT: LazyLock<Result<Product, String>> = LazyLock::new(|| {
+        build(&[]).map(|folder| Product { layer: folder.join("libclintercept.so"), clreplay: folder.join("clreplay") })
+    });
     BUILT.as_ref().unwrap_or_else(|log| panic!("the product does not build:\n{log}"))
+}
+
+/// The program of `tests/batch`, which is linked only for the tests that use it.
+pub(crate) fn batch_program() -> PathBuf {
+    const NAME: &str = "clreplay-batch";
+    static BUILT: LazyLock<Result<PathBuf, String>> = LazyLock::new(|| build(&["--package", NAME]));
+    BUILT.as_ref().unwrap_or_else(|log| panic!("{NAME} does not build:\n{log}")).join(NAME)
 }
 
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the tests are in the repository")
 }
 
-fn build() -> Result<Product, String> {
+/// Gives the folder of what it built. The product is always among the packages, which fixes its crates' features.
+fn build(more: &[&str]) -> Result<PathBuf, String> {
     let folder = profile_folder();
     let name = folder.file_name().expect("a profile's folder has a name");
     let built = Command::new(env!("CARGO"))
         .current_dir(env!("CARGO_MANIFEST_DIR"))
         .args(["build", "--quiet", "--package", "clintercept", "--package", "clreplay"])
+        .args(more)
         .args(["--package", "clintercept-examples", "--profile"])
         .arg(if name == "debug" { "dev".as_ref() } else { name })
         .arg("--target-dir")
@@ -42,7 +53,7 @@ fn build() -> Result<Product, String> {
     if !built.status.success() {
         return Err(String::from_utf8_lossy(&built.stderr).into_owned());
     }
-    Ok(Product { layer: folder.join("libclintercept.so"), clreplay: folder.join("clreplay") })
+    Ok(folder)
 }
 
 /// `target/PROFILE`: tests and benchmarks run from its `deps`.

@@ -1,16 +1,17 @@
-//! Real traces, cut, overwritten and forged, give each command its sound part or an error.
+//! Real traces, overwritten and forged, give each command its sound part or an error.
 //! `CLINTERCEPT_FUZZ=N` tries N times as many.
 
 use std::ops::Range;
-use std::time::Duration;
 use std::{env, fs};
 
+use clintercept_tests::Allowance::{Reading, Replaying};
 use clintercept_tests::Driver::Pocl;
-use clintercept_tests::{Ran, Recording, Sandbox, product};
+use clintercept_tests::{Ran, Recording, Sandbox};
 use fastrand::Rng;
+use rstest::rstest;
 use serde_json::{Value, from_value, json, to_value};
+use trace_format::Trace;
 use trace_format::model::{DispatchId, Record};
-use trace_format::{Ending, Trace};
 
 use crate::forgery::Forgery;
 use crate::golden::{self, GOLDEN};
@@ -35,34 +36,18 @@ pub const READERS: [&str; 17] = [
     "export trace.bin --to python -o out/python",
     "export trace.bin --to perfetto -o out/a.json",
 ];
-const REPLAYERS: [&str; 3] = [
-    "trace.bin --timeout 2 --save out/a.bin --html out/a.html",
-    "bench trace.bin --kernel 0 --timeout 2",
-    "explain trace.bin --kernel 0 --timeout 2",
-];
+pub const REPLAY: &str = "trace.bin --timeout 2 --json --save out/a.bin --html out/a.html";
+pub const BENCH: &str = "bench trace.bin --kernel 0 --timeout 2 --runs 2";
+/// The traces that one process is given.
+pub const BATCH: usize = 100;
 
-fn seeds(count: u64) -> Range<u64> {
-    0..count * env::var("CLINTERCEPT_FUZZ").map_or(1, |times| times.parse().expect("CLINTERCEPT_FUZZ is a number"))
+/// How many times the usual number of cases to try.
+pub fn effort() -> u64 {
+    env::var("CLINTERCEPT_FUZZ").map_or(1, |times| times.parse().expect("CLINTERCEPT_FUZZ is a number"))
 }
 
-/// Runs a command with its memory and time capped. It may say anything, but must end in good order.
-fn capped(sandbox: &Sandbox, command: &str, case: &str) -> Ran {
-    let _ = fs::remove_dir_all(sandbox.path("out"));
-    fs::create_dir(sandbox.path("out")).unwrap();
-    let replays = !READERS.contains(&command);
-    let cap = format!("ulimit -d {}; exec \"$@\"", if replays { 4 << 20 } else { 512 << 10 });
-    let run = sandbox.command("sh").args(["-c", &cap, case]).args([&product().clreplay]).args(command.split(' '));
-    let ran =
-        if replays { run } else { run.env("OCL_ICD_VENDORS", sandbox.path("out")).limit(Duration::from_secs(30)) };
-    let ran = ran.run();
-    let said = ran.stdout.clone() + &ran.stderr;
-    let is_orderly = match ran.status.code() {
-        Some(0 | 1 | 3) => true,
-        Some(2) => ran.stderr.contains("clreplay: "),
-        _ => false,
-    };
-    assert!(is_orderly && !said.contains("panicked") && !said.contains("memory allocation of"), "{ran}");
-    ran
+fn seeds(count: u64) -> Range<u64> {
+    0..count * effort()
 }
 
 /// A cut, a flipped bit or an overwritten stretch, at a byte that holds something.
@@ -134,20 +119,25 @@ fn change(value: &mut Value, random: &mut Rng) {
     }
 }
 
-/// Hands `test` a sandbox for each seed, with a spoilt golden trace and its sound original.
-fn for_each_spoilt(seeds: Range<u64>, test: impl Fn(&Sandbox, &str, u64)) {
-    let originals = GOLDEN.map(|(name, driver, _)| {
-        let (sandbox, sound) = (Sandbox::new(driver), fs::read(golden::path(name)).unwrap());
-        sandbox.write("sound.bin", &sound);
-        (name, sandbox, sound, Forgery::of(&golden::path(name)))
-    });
-    for seed in seeds {
-        let random = &mut Rng::with_seed(seed);
-        let (name, sandbox, sound, forgery) = &originals[random.usize(..originals.len())];
+/// Hands `test` batches of spoilt copies of a golden trace, and a sandbox with the sound original.
+fn for_each_spoilt(golden: usize, seeds: Range<u64>, mut test: impl FnMut(&Sandbox, &[(String, Vec<u8>)])) {
+    let (name, driver, _) = GOLDEN[golden];
+    let (sandbox, sound) = (Sandbox::new(driver), fs::read(golden::path(name)).unwrap());
+    sandbox.write("sound.bin", &sound);
+    let forgery = Forgery::of(&golden::path(name));
+    let spoil = |seed: &u64| {
+        let random = &mut Rng::with_seed(seed * GOLDEN.len() as u64 + golden as u64);
         let spoilt = if random.u8(..5) == 0 { damage(sound.clone(), random) } else { forge(forgery.clone(), random) };
-        sandbox.write("trace.bin", spoilt);
-        test(sandbox, &format!("{name}, seed {seed}"), seed);
+        (format!("{name}, seed {seed}"), spoilt)
+    };
+    for seeds in Vec::from_iter(seeds).chunks(BATCH) {
+        test(&sandbox, &Vec::from_iter(seeds.iter().map(spoil)));
     }
+}
+
+/// Every other golden trace, so that two tests share the work.
+pub fn half_of_golden(half: usize) -> impl Iterator<Item = usize> {
+    (half..GOLDEN.len()).step_by(2)
 }
 
 /// Reads all that there is, and gives the number of faults.
@@ -161,63 +151,73 @@ fn read_through(trace: &Trace) -> usize {
     faults
 }
 
-#[test]
-fn every_truncation_of_a_real_trace_has_no_fault_but_the_cut() {
-    let (sandbox, whole) = (Sandbox::new(Pocl), fs::read(golden::path("recipes-linked")).unwrap());
-    sandbox.write("trace.bin", &whole);
-    let file = fs::File::options().write(true).open(sandbox.path("trace.bin")).unwrap();
-    // Within a run of zeros, one cut is like another.
-    for len in
-        (24..whole.len()).rev().filter(|&len| whole[len - 16..whole.len().min(len + 8)].iter().any(|&byte| byte != 0))
-    {
-        file.set_len(len as u64).unwrap();
-        let trace = Trace::open(&sandbox.path("trace.bin")).unwrap();
-        assert!(!matches!(trace.ending(), Ending::Damaged { .. }), "cut at {len}");
-        assert_eq!(read_through(&trace), 0, "cut at {len}");
+#[rstest]
+fn the_reader_and_the_commands_that_read_survive(#[values(0, 1)] half: usize) {
+    for golden in half_of_golden(half) {
+        let (seeds, mut faulty) = (seeds(240), 0);
+        for_each_spoilt(golden, seeds.clone(), |sandbox, traces| {
+            sandbox.batch(traces, &READERS, Reading);
+            for (_, bytes) in traces {
+                sandbox.write("trace.bin", bytes);
+                faulty +=
+                    u64::from(Trace::open(&sandbox.path("trace.bin")).map_or(true, |trace| read_through(&trace) > 0));
+            }
+        });
+        // Most must get past the checksums, or the commands would have nothing to work on.
+        assert!((1..seeds.end * 2 / 3).contains(&faulty), "{faulty} copies of {} have faults", GOLDEN[golden].0);
+    }
+}
+
+#[rstest]
+#[case::replay(REPLAY, 6)]
+#[case::bench(BENCH, 3)]
+#[case::explain("explain trace.bin --kernel 0 --timeout 2", 1)]
+fn commands_that_replay_survive(#[case] command: &str, #[case] count: u64) {
+    for golden in (0..GOLDEN.len()).filter(|&golden| !GOLDEN[golden].2.is_empty()) {
+        for_each_spoilt(golden, seeds(count), |sandbox, traces| drop(sandbox.batch(traces, &[command], Replaying)));
+    }
+}
+
+/// A trace, and commands that set it against a run of which each dispatch has another result.
+pub struct Rivals {
+    pub sandbox: Sandbox,
+    pub sound: Vec<u8>,
+}
+
+impl Rivals {
+    pub const DIFF: &str = "diff other.bin trace.bin --json";
+    pub const REPLAY: &str = "trace.bin --source other.cl --json";
+
+    pub fn record() -> Self {
+        let source = |value: u8| format!("kernel void k(global int *data) {{ data[1] = {value}; }}");
+        let record = |value| {
+            let origin = Sandbox::new(Pocl);
+            origin.write("kernel.cl", source(value));
+            Recording::take(&origin, "trace.bin", origin.app("verdicts from_file").under_layer().run().exits(0)).sandbox
+        };
+        let sandbox = record(1);
+        sandbox.write("other.bin", record(2).read("trace.bin"));
+        sandbox.write("other.cl", source(2));
+        for command in [Self::DIFF, Self::REPLAY] {
+            sandbox.clreplay(command).run().exits(1).has("verdict", &["differs"]);
+        }
+        Self { sound: sandbox.read("trace.bin"), sandbox }
+    }
+
+    pub fn assert_no_agreement(ran: &Ran) {
+        assert!(!ran.column("verdict").contains(&"identical".into()) && !ran.status.success(), "{ran}");
     }
 }
 
 #[test]
-fn the_reader_survives() {
-    let faulty = std::cell::Cell::new(0);
-    for_each_spoilt(seeds(3000), |sandbox, _, _| {
-        let is_faulty = Trace::open(&sandbox.path("trace.bin")).map_or(true, |trace| read_through(&trace) > 0);
-        faulty.set(faulty.get() + u64::from(is_faulty));
-    });
-    assert!((100..seeds(2000).end).contains(&faulty.get()), "{faulty:?} traces have faults");
-}
-
-#[test]
-fn commands_that_read_survive() {
-    for_each_spoilt(seeds(200), |sandbox, case, _| {
-        READERS.iter().for_each(|command| drop(capped(sandbox, command, case)))
-    });
-}
-
-#[test]
-fn commands_that_replay_survive() {
-    for_each_spoilt(seeds(18), |sandbox, case, seed| drop(capped(sandbox, REPLAYERS[seed as usize % 3], case)));
-}
-
-#[test]
 fn damage_never_makes_different_results_identical() {
-    let record = |value: u8| {
-        let origin = Sandbox::new(Pocl);
-        origin.write("kernel.cl", format!("kernel void k(global int *data) {{ data[1] = {value}; }}"));
-        Recording::take(&origin, "trace.bin", origin.app("verdicts from_file").under_layer().run().exits(0)).sandbox
-    };
-    let (sandbox, other) = (record(1), record(2));
-    sandbox.write("sound.bin", other.read("trace.bin"));
-    sandbox.write("other.cl", "kernel void k(global int *data) { data[1] = 2; }");
-    let sound = sandbox.read("trace.bin");
-    let verdicts = |command, seed| capped(&sandbox, command, &format!("seed {seed}")).column("verdict");
-    let (diff, replay) = ("diff sound.bin trace.bin --json", "trace.bin --source other.cl --json");
-    assert_eq!([verdicts(diff, 0), verdicts(replay, 0)], [["differs"]; 2]);
-    for seed in seeds(300) {
-        sandbox.write("trace.bin", damage(sound.clone(), &mut Rng::with_seed(seed)));
-        for command in if seed % 20 == 0 { vec![diff, replay] } else { vec![diff] } {
-            assert!(!verdicts(command, seed).contains(&"identical".into()), "{command}, seed {seed}");
-        }
+    let Rivals { sandbox, sound } = Rivals::record();
+    let spoil = |seed: &u64| (format!("seed {seed}"), damage(sound.clone(), &mut Rng::with_seed(*seed)));
+    for seeds in Vec::from_iter(seeds(1000)).chunks(BATCH) {
+        let traces = Vec::from_iter(seeds.iter().map(spoil));
+        let diffs = sandbox.batch(&traces, &[Rivals::DIFF], Reading);
+        let replays = sandbox.batch(&traces[..3], &[Rivals::REPLAY], Replaying);
+        diffs.iter().chain(&replays).flatten().for_each(Rivals::assert_no_agreement);
     }
 }
 

@@ -41,6 +41,7 @@ mod saving;
 mod strangers;
 mod timeline;
 mod transparency;
+mod truncated;
 mod unruly;
 mod verdicts;
 mod what_if;

@@ -25,7 +25,7 @@ pub enum Recipe {
 
 impl Recipe {
     /// The sources, headers and binaries of this step alone.
-    pub(crate) fn texts(&self) -> Vec<Contents> {
+    pub fn texts(&self) -> Vec<Contents> {
         match self {
             Self::Source(text) | Self::Il(text) => vec![*text],
             Self::Binaries(binaries) => binaries.iter().map(|binary| binary.bytes).collect(),

@@ -61,6 +61,18 @@ proptest! {
     }
 
     #[test]
+    fn any_run_of_words_is_refused_or_can_be_matched(
+        words in vec("last|NONE|[0-9]{1,3}|1844674407370955161[4-7]|blur|[-#,*? \\t\\\\\\[]|\\PC", 0..12),
+        is_recording: bool,
+    ) {
+        let purpose = if is_recording { Purpose::Recording } else { Purpose::Reading };
+        if let Ok(selection) = Selection::parse(&words.concat(), purpose) {
+            let again = Selection::parse(&selection.to_string(), purpose).unwrap();
+            prop_assert_eq!(chosen(&words.concat(), purpose), chosen(&again.to_string(), purpose));
+        }
+    }
+
+    #[test]
     fn a_list_of_ranges_chooses_their_union(ranges in vec((0..8u64, 0..3u64), 1..4)) {
         let words: Vec<_> = ranges.iter().map(|(start, more)| format!("{start}-{}", start + more)).collect();
         let within = |number: &u64| ranges.iter().any(|&(start, more)| (start..=start + more).contains(number));
