@@ -169,9 +169,9 @@ fn the_reader_and_the_commands_that_read_survive(#[values(0, 1)] half: usize) {
 }
 
 #[rstest]
-#[case::replay(REPLAY, 6)]
-#[case::bench(BENCH, 3)]
-#[case::explain("explain trace.bin --kernel 0 --timeout 2", 1)]
+#[case::replay(REPLAY, 12)]
+#[case::bench(BENCH, 5)]
+#[case::explain("explain trace.bin --kernel 0 --timeout 2", 2)]
 fn commands_that_replay_survive(#[case] command: &str, #[case] count: u64) {
     for golden in (0..GOLDEN.len()).filter(|&golden| !GOLDEN[golden].2.is_empty()) {
         for_each_spoilt(golden, seeds(count), |sandbox, traces| drop(sandbox.batch(traces, &[command], Replaying)));

@@ -141,11 +141,14 @@ fn read_each(sandbox: &Sandbox, name: &str, cutter: &Cutter, cuts: &[usize]) {
     }
 }
 
-/// Checks every command that replays on these cuts of a trace in which nothing differs.
+/// Checks that no command that replays finds a difference in a cut trace, unless it does in the whole one.
 fn replay_each(sandbox: &Sandbox, name: &str, cutter: &Cutter, cuts: &[usize]) {
     let commands = [REPLAY, BENCH, "explain trace.bin --timeout 2"];
-    for ran in sandbox.batch(&cutter.traces(name, cuts), &commands, Replaying).iter().flatten() {
-        assert!(ran.status.code() != Some(1), "{ran}");
+    let whole = sandbox.batch(&cutter.traces(name, &[cutter.whole.len()]), &commands, Replaying).remove(0);
+    for results in sandbox.batch(&cutter.traces(name, cuts), &commands, Replaying) {
+        for (cut, whole) in results.iter().zip(&whole) {
+            assert!(cut.status.code() != Some(1) || whole.status.code() == Some(1), "{cut}\n{whole}");
+        }
     }
 }
 
@@ -173,8 +176,7 @@ fn each_distinct_cut_of_the_golden_traces_gives_its_sound_part(#[values(0, 1)] h
         let is_thorough = effort() > 1;
         let cuts = if is_thorough { cutter.distinct_of_all() } else { cutter.distinct() };
         read_each(&sandbox, name, &cutter, &cuts);
-        if is_thorough {
-            replay_each(&sandbox, name, &cutter, &cuts);
-        }
+        // Contents lie after the first records, so the longest cuts are those that leave something to run.
+        replay_each(&sandbox, name, &cutter, if is_thorough { &cuts } else { &cuts[..8] });
     }
 }
