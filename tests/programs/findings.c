@@ -282,6 +282,48 @@ static void with_event(int references) {
 static void released_event(void) { with_event(1); }
 static void retained_event(void) { with_event(2); }
 
+static atomic_int called_back;
+
+static void await_callback(void) {
+    while (!called_back) usleep(1000);
+}
+
+static void follow_up(cl_event event, cl_int status, void *other) {
+    cl_event next;
+    MUST(clEnqueueMarkerWithWaitList(other, 1, &event, &next));
+    called_back = 1;
+}
+
+static void event_in_its_callback(void) {
+    cl_event gate = MAKE(clCreateUserEvent, context), first;
+    MUST(clEnqueueMarkerWithWaitList(queue, 1, &gate, &first));
+    MUST(clSetEventCallback(first, CL_COMPLETE, follow_up, new_queue(0)));
+    MUST(clReleaseEvent(first) || clSetUserEventStatus(gate, CL_COMPLETE) || clFinish(queue));
+    await_callback();
+}
+
+static void free_svm(cl_mem buffer, void *data) {
+    clSVMFree(context, data);
+    called_back = 1;
+}
+
+static void context_in_a_destructor(void) {
+    void *data = clSVMAlloc(context, CL_MEM_READ_WRITE, SIZE, 0);
+    cl_mem buffer = MAKE(clCreateBuffer, context, CL_MEM_USE_HOST_PTR, SIZE, data);
+    MUST(clSetMemObjectDestructorCallback(buffer, free_svm, data));
+    MUST(clReleaseCommandQueue(queue) || clReleaseContext(context) || clReleaseMemObject(buffer));
+    await_callback();
+}
+
+static void default_queue_made_twice(void) {
+    cl_queue_properties on_device[] = {
+        CL_QUEUE_PROPERTIES, CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, 0};
+    cl_command_queue first = MAKE(clCreateCommandQueueWithProperties, context, device, on_device);
+    REQUIRE(MAKE(clCreateCommandQueueWithProperties, context, device, on_device) == first);
+    MUST(clReleaseCommandQueue(first) || clReleaseCommandQueue(first));
+    MUST(clReleaseCommandQueue(queue) || clReleaseContext(context));
+}
+
 /* The kernel leaves its pointer alone. */
 static void with_pointer(int frees_it) {
     cl_kernel ignore = named("ignore");
@@ -328,4 +370,4 @@ MAIN(CASE(nan_made), CASE(nan_not_made), CASE(nan_from_host), CASE(nan_made_afte
      CASE(event_failed), CASE(event_completed), CASE(probes), CASE(released_argument), CASE(released_buffer), CASE(leaky),
      CASE(tidy), CASE(nan_behind_pointer), CASE(long_ago), CASE(released_context), CASE(context_in_a_buffer),
      CASE(released_queue), CASE(queue_in_an_event), CASE(released_event), CASE(retained_event), CASE(freed_pointer),
-     CASE(live_pointer))
+     CASE(live_pointer), CASE(event_in_its_callback), CASE(context_in_a_destructor), CASE(default_queue_made_twice))

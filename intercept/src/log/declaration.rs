@@ -49,12 +49,12 @@ impl Declaration {
         Self { number: FunctionNumber(number), launches, name, parameters, returned, meanings: OnceLock::new() }
     }
 
-    /// Whether the function makes, keeps, builds or ends an object.
+    /// Whether the function makes, keeps, builds or ends an object. A callback keeps its event.
     pub const fn is_always_logged(name: &str) -> bool {
         contains_any(
             name,
             &["clCreate", "clClone", "clRetain", "clRelease", "Alloc", "Free", "clBuild", "clCompile", "clLink"],
-        )
+        ) || contains_any(name, &["clSetEventCallback"])
     }
 
     /// Whether it costs enough that a look at whether its objects were released does not matter.

@@ -203,17 +203,19 @@ pub unsafe fn set_destructor(
     notify: Notify<ClMem>,
     data: Out,
 ) -> Status {
-    type Destructor = (&'static Recorder, unsafe extern "C" fn(ClMem, Out), Out);
+    /// The context lives until the destructor has run, which may need it to free SVM.
+    type Destructor = (&'static Recorder, unsafe extern "C" fn(ClMem, Out), Out, Option<Arc<Context>>);
     unsafe extern "C" fn destroyed(memory: ClMem, destructor: Out) {
         // SAFETY: this is the box below, which a driver hands back once, and the app's own callback.
         unsafe {
-            let (recorder, notify, data) = *Box::from_raw(destructor.cast::<Destructor>());
+            let (recorder, notify, data, _context) = *Box::from_raw(destructor.cast::<Destructor>());
             let _running = Counted::new(recorder);
             notify(memory, data);
         }
     }
     let Some(notify) = notify else { return call.forward() };
-    let destructor = Box::into_raw(Box::<Destructor>::new((recorder, notify, data)));
+    let context = recorder.objects.memory.get(memory).and_then(|memory| memory.context.clone());
+    let destructor = Box::into_raw(Box::<Destructor>::new((recorder, notify, data, context)));
     // SAFETY: `destroyed` takes the box.
     call.forwarded(unsafe { call.next.clSetMemObjectDestructorCallback(memory, Some(destroyed), destructor.cast()) })
 }

@@ -60,7 +60,7 @@ pub struct Memory {
     pub source: Result<Source, &'static str>,
     pub lease: Option<Arc<Lease>>,
     /// SVM and USM do not keep theirs alive.
-    _context: Option<Arc<Context>>,
+    pub context: Option<Arc<Context>>,
 }
 
 impl Tracked for Memory {
@@ -113,7 +113,7 @@ impl Memory {
             offset: location.map_or(0, |at| at.offset),
             parent,
             source,
-            _context: lease.is_none().then(|| context.clone()),
+            context: lease.is_none().then(|| context.clone()),
             lease,
         };
         if memory.parent.is_none() {

@@ -87,6 +87,10 @@ pub fn created(
     let info = |name| context.driver.queue_info(handle, name);
     let added = if concealed.is_some() { CL_QUEUE_PROFILING_ENABLE } else { 0 };
     let properties = info(CL_QUEUE_PROPERTIES).value::<u64>().ok()? & !added;
+    // Whoever asks for the default device queue again gets the same one, retained.
+    if properties & CL_QUEUE_ON_DEVICE_DEFAULT != 0 && recorder.objects.queues.references(handle) > Some(0) {
+        return recorder.objects.queues.add_reference(recorder, handle);
+    }
     let size = (properties & CL_QUEUE_ON_DEVICE != 0).then(|| info(CL_QUEUE_SIZE).value().unwrap_or(0));
     let id = recorder.sink.create(model::Queue { context: context.id, device: device.id, properties, size });
     if properties & CL_QUEUE_ON_DEVICE_DEFAULT != 0 {

@@ -94,14 +94,16 @@ impl<H: Handle, T: Tracked> Table<H, T> {
     }
 
     pub fn retain(&self, recorder: &Recorder, call: &Call<Status>, handle: H) -> Status {
-        call.then(|| {
-            let mut shard = self.shard(handle).lock();
-            let entry = shard.get_mut(&handle.address())?;
-            let id = entry.held_by_app.insert(entry.object.upgrade()?).id();
-            entry.references += 1;
-            drop(shard);
-            id.map(|id| recorder.sink.append(&Record::Retained(id)))
-        })
+        call.then(|| self.add_reference(recorder, handle))
+    }
+
+    pub fn add_reference(&self, recorder: &Recorder, handle: H) -> Option<()> {
+        let mut shard = self.shard(handle).lock();
+        let entry = shard.get_mut(&handle.address())?;
+        let id = entry.held_by_app.insert(entry.object.upgrade()?).id();
+        entry.references += 1;
+        drop(shard);
+        id.map(|id| recorder.sink.append(&Record::Retained(id)))
     }
 
     pub fn release(&self, recorder: &'static Recorder, call: &Call<Status>, handle: H) -> Status {

@@ -158,6 +158,18 @@ fn so_is_that_of_an_object_which_nothing_else_keeps(#[case] fault: &str, #[case]
 }
 
 #[test]
+fn a_callback_may_use_what_the_driver_keeps_for_it() {
+    finds(&record("event_in_its_callback"), 0, &[]);
+    finds(&record("context_in_a_destructor"), 0, &[]);
+}
+
+#[test]
+fn making_the_default_device_queue_again_retains_it() {
+    let recording = Recording::of(Intel, "findings default_queue_made_twice");
+    recording.clreplay("check", "").run().exits(0).prints("no errors and no warnings");
+}
+
+#[test]
 fn a_pointer_into_freed_memory_is_a_warning() {
     let warned = "warning: use-after-release: dispatch 0 (ignore)";
     record("freed_pointer").clreplay("check", "").run().prints(warned).prints("had freed");

@@ -59,7 +59,9 @@ impl Decoded<'_> {
     /// The events that it waits for or releases, of which the program no longer held any reference.
     pub fn released_events(&self) -> Vec<Label> {
         let waits = self.parameters().filter(|(_, meaning, _)| *meaning == Meaning::Handles(HandleKind::Event));
-        let waited = waits.flat_map(|(.., value)| value.words());
+        // Of a failed call, the log has only the address of the list.
+        let lists = waits.filter(|(.., value)| matches!(value, Value::Words(_)));
+        let waited = lists.flat_map(|(.., value)| value.words()).filter(|&&event| !self.log.events.has_callback(event));
         let released = waited.filter_map(|&event| self.log.events.released_before(event, self.call.start));
         released.chain(self.log.released_again.clone()).collect()
     }

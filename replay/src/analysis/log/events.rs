@@ -14,6 +14,7 @@ struct Event {
     /// When the latest call that retained or released it returned.
     referred: u64,
     maker: FunctionNumber,
+    has_callback: bool,
 }
 
 #[derive(Default)]
@@ -26,7 +27,8 @@ pub struct Events {
 
 impl Events {
     pub fn made(&mut self, handle: u64, call: &Call) {
-        let event = Event { number: self.count, born: end(call), references: 1, referred: 0, maker: call.function };
+        let (number, born, maker) = (self.count, end(call), call.function);
+        let event = Event { number, born, references: 1, referred: 0, maker, has_callback: false };
         self.count += 1;
         if let Some(earlier) = self.latest.insert(handle, event).filter(|earlier| earlier.references > 0) {
             let displaced = self.displaced.entry(handle).or_default();
@@ -42,6 +44,15 @@ impl Events {
             event.references = event.references.saturating_add_signed(change);
             event.referred = event.referred.max(end(call));
         }
+    }
+
+    pub fn given_callback(&mut self, handle: u64) {
+        self.latest.entry(handle).and_modify(|event| event.has_callback = true);
+    }
+
+    /// A callback is handed its event alive, whatever the program still holds.
+    pub fn has_callback(&self, handle: u64) -> bool {
+        self.latest.get(&handle).is_some_and(|event| event.has_callback)
     }
 
     /// What the handle stood for at that time.

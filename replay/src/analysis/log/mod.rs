@@ -52,6 +52,7 @@ enum Role {
     ReturnsEvent,
     RetainsEvent,
     ReleasesEvent,
+    SetsCallback,
     Other,
 }
 
@@ -174,6 +175,7 @@ impl<'t> Log<'t> {
                 self.released_again = first(0).and_then(|event| self.events.released_before(event, call.start));
                 first(0).into_iter().for_each(|event| self.events.referred(event, call, -1));
             }
+            Role::SetsCallback => first(0).into_iter().for_each(|event| self.events.given_callback(event)),
             Role::Other => {}
         }
     }
@@ -235,6 +237,7 @@ impl Function {
         let role = match (name, event) {
             ("clRetainEvent", _) => Role::RetainsEvent,
             ("clReleaseEvent", _) => Role::ReleasesEvent,
+            ("clSetEventCallback", _) => Role::SetsCallback,
             (_, Some(position)) => Role::Enqueues(position),
             _ if signature.returns == Meaning::Handle(HandleKind::Event) => Role::ReturnsEvent,
             _ => Role::Other,
