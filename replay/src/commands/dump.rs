@@ -48,6 +48,8 @@ pub struct Options {
 
 pub struct Dump<'a> {
     pub element: ElementType,
+    /// The user named the type.
+    pub is_cast: bool,
     /// The image, if the elements are its pixels.
     pub image: Option<Image>,
     pub width: Option<u64>,
@@ -116,7 +118,7 @@ pub fn run<'a>(input: &'a Input, options: &Options) -> Result<Dump<'a>> {
         None => declared(),
     };
     let image = argument.image().copied().filter(|image| image.pixel_size == element.size() as u64);
-    let dump = Dump { element, image, width: options.width, plane: None, source };
+    let dump = Dump { element, is_cast: options.cast.is_some(), image, width: options.width, plane: None, source };
     let (size, step) = (dump.size(), element.size() as u64);
     let is_padded = argument.window.is_some_and(|window| window.span.extent[0] < size);
     if is_padded && argument.image().is_some_and(|image| !image.row_size().is_multiple_of(step)) {

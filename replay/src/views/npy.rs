@@ -5,6 +5,7 @@ use std::io::Write;
 use anyhow::{Result, ensure};
 use npyz::{DType, TypeStr, WriteOptions, WriterBuilder};
 
+use super::terminal;
 use crate::analysis::element::Scalar;
 use crate::analysis::image;
 use crate::commands::dump::Dump;
@@ -17,7 +18,8 @@ pub fn write(dump: &Dump, writer: impl Write, pieces: impl Iterator<Item = Resul
     // A vector of three loses its padding.
     let kept = element.value_size();
     for piece in pieces {
-        let piece = piece?;
+        let mut piece = piece?;
+        piece.truncate(piece.len() - piece.len() % element.size());
         if kept == element.size() {
             writer.write_all(&piece)?;
         } else {
@@ -41,8 +43,10 @@ pub fn type_str(scalar: Scalar) -> Result<TypeStr> {
 fn shape(dump: &Dump) -> Result<Vec<u64>> {
     let (size, element) = (dump.size(), dump.element);
     let count = size / element.size() as u64;
+    // Memory pools hand out odd sizes, but where the type is a guess, bytes to spare speak against it.
+    let spare = size % element.size() as u64;
     ensure!(
-        size.is_multiple_of(element.size() as u64),
+        spare == 0 || count > 0 && !dump.is_cast,
         "its {size} bytes are no whole number of {element}; choose another type with --as, such as {}",
         if size.is_multiple_of(element.scalar.size() as u64) { element.scalar.name() } else { "uchar" },
     );
@@ -55,5 +59,11 @@ fn shape(dump: &Dump) -> Result<Vec<u64>> {
         (None, None) => vec![count],
     };
     shape.extend((element.lanes > 1).then_some(u64::from(element.lanes)));
+    if spare > 0 {
+        terminal::notice(format!(
+            "left out: {} after the last whole {element}",
+            terminal::counted(spare, "byte", "bytes")
+        ));
+    }
     Ok(shape)
 }

@@ -195,6 +195,23 @@ fn what_follows_a_header_counts(#[values("0", "")] length: &str) {
     assert_eq!(fields(&edited(&record(Pocl, "buffers 12", &kernel), ""), "differing"), json!([11]));
 }
 
+#[rstest]
+fn a_typedef_of_an_array_has_the_padding_of_its_elements(#[values(Pocl, Intel, Rusticl, Oclgrind)] driver: Driver) {
+    let kernel = "typedef float3 triangle[3]; typedef struct { char tag; int n; } pair[2]; typedef size_t plain[20];
+        void store(size_t to) { for (int i = 0; i < 64; i++) *(global char *)(to + i) = EDITED; }
+        kernel void k(global triangle *a, global pair *b, global plain *c) { store((size_t)a); store((size_t)b); store((size_t)c); }";
+    assert_eq!(fields(&edited(&record(driver, "buffers 480", kernel), ""), "differing"), json!([48, 40, 64]));
+}
+
+#[test]
+fn an_array_file_leaves_out_what_follows_the_last_whole_element() {
+    let recording = record(Pocl, "buffers 20", "kernel void k(global float2 *out) { out[1].y = 1.5f; }");
+    let dumped = recording.clreplay("dump", "--kernel 0 --arg out --post -o out.npy").run();
+    dumped.exits(0).says("4 bytes after the last whole float2");
+    let file = recording.sandbox.read("out.npy");
+    assert!(String::from_utf8_lossy(&file).contains("(2, 2") && file.ends_with(&1.5f32.to_le_bytes()), "{file:?}");
+}
+
 #[test]
 fn what_follows_the_last_whole_struct_counts() {
     let kernel = "struct item { char tag; int n; };

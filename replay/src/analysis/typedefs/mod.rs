@@ -20,6 +20,8 @@ use super::element::ElementType;
 
 /// With the one about its size, the complaints stay under the 20 that a compiler stops at.
 const MOST_MEMBERS: usize = 16;
+/// Of arrays too. See [`is_struct_or_union`].
+const POINTER_CLASS: u64 = 7;
 const MARKER: &str = "clreplay_marker";
 
 /// `None` where a compiler cannot say, and `Some(None)` for a type that is plain bytes.
@@ -84,16 +86,23 @@ impl Typedef {
         };
         let ask = |macros: &str, members| Answer::read(&log(macros, &self.question(members))?);
         // Some members cannot be initialised, such as an array of no elements.
-        let Answer { element, has_members } = ask("", MOST_MEMBERS).or_else(|| ask("", 0))?;
+        let Answer { element, has_members, may_be_array } = ask("", MOST_MEMBERS).or_else(|| ask("", 0))?;
         // Only the first member of a union is initialised. As a struct, it shows them all.
         let is_uniform = |element: &ElementType| {
             let all_members = || ask("#define union struct\n", MOST_MEMBERS)?.element;
             !has_members || all_members().is_some_and(|all| all.scalar == element.scalar)
         };
         let padded = || {
-            let (preamble, subject) = has_members.then(|| self.preamble())?;
+            let (mut preamble, mut subject) = (has_members || may_be_array).then(|| self.preamble())?;
             let texts = others.iter().map(Vec::as_slice).chain([source]).map(String::from_utf8_lossy).join("\n");
-            let padding = Survey { log: &log, preamble, subject, names: Names::in_text(&texts) }.padding()?;
+            let mut names = Names::in_text(&texts);
+            if may_be_array {
+                // Offsets can be asked only of a struct.
+                preamble += &format!("\ntypedef struct {{ {subject} clreplay_array; }} clreplay_wrapper;");
+                subject = "clreplay_wrapper".into();
+                names.words.insert("clreplay_array".into());
+            }
+            let padding = Survey { log: &log, preamble, subject, names }.padding()?;
             Some(ElementType { padding: Some(padding), ..ElementType::BYTE })
         };
         Some(element.filter(is_uniform).or_else(padded))
@@ -126,6 +135,7 @@ struct Answer {
     /// `None` for a type that is not one scalar throughout.
     element: Option<ElementType>,
     has_members: bool,
+    may_be_array: bool,
 }
 
 impl Answer {
@@ -146,7 +156,8 @@ impl Answer {
         };
         // Padding, and members past the last marker, leave the size unaccounted for.
         let element = element.filter(|element| facts[1].parse() == Ok(element.size()));
-        Some(Self { element, has_members: facts[2].parse().is_ok_and(is_struct_or_union) })
+        let class = facts[2].parse().ok()?;
+        Some(Self { element, has_members: is_struct_or_union(class), may_be_array: class == POINTER_CLASS })
     }
 }
 
