@@ -66,6 +66,17 @@ void drift(void) {
     run("widen", last, NULL);
 }
 
+/* With SKEW: one pixel of a new image differs. */
+void painted(void) {
+    cl_kernel paint = kernel_of(
+        "kernel void paint(write_only image2d_t to) {"
+        "    int x = get_global_id(0); write_imageui(to, (int2)(x, 0), (uint4)(1 + (x == 3) * SKEW)); }",
+        getenv("SKEW") ? "-DSKEW=1" : "-DSKEW=0", "paint");
+    SET(paint, 0, MAKE(clCreateImage2D, context, 0, &((cl_image_format){CL_RGBA, CL_UNSIGNED_INT8}), 16, 2, 0, NULL));
+    launch(paint, 16);
+    MUST(clFinish(queue));
+}
+
 /* With SKEW: the second kernel's constant input differs, and its results do not depend on it. */
 void ignored_input(void) {
     cl_mem data = filled(0x3f800000);
@@ -280,4 +291,4 @@ void variable(void) {
 MAIN(CASE(drift), CASE(ignored_input), CASE(extras), CASE(other_path), CASE(garbage), CASE(reads_garbage),
      CASE(written_in_one), CASE(padding), CASE(threads), CASE(stored_pointer), CASE(fine_grained), CASE(variable),
      CASE(struct_padding), CASE(rewrites), CASE(rewrites_in_part), CASE(rounds), CASE(lapse), CASE(shrinks),
-     CASE(namesakes), CASE(late_write), CASE(relayed), CASE(recycled), CASE(packed_pointers))
+     CASE(namesakes), CASE(late_write), CASE(relayed), CASE(recycled), CASE(packed_pointers), CASE(painted))

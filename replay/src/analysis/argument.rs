@@ -140,6 +140,11 @@ impl Argument {
             || self.parameter().is_some_and(|parameter| parameter.access_qualifier == CL_KERNEL_ARG_ACCESS_WRITE_ONLY)
     }
 
+    pub fn is_write_only_image(&self) -> bool {
+        let access = self.parameter().map(|parameter| parameter.access_qualifier);
+        matches!(self.arg, Arg::Image(_)) && access == Some(CL_KERNEL_ARG_ACCESS_WRITE_ONLY)
+    }
+
     /// What forbids the kernel to write it, if anything does.
     pub fn read_only_by(&self) -> Option<&'static str> {
         let declared = self.parameter().and_then(|parameter| match self.arg {

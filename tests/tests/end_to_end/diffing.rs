@@ -117,6 +117,13 @@ fn memory_is_ignored_only_if_neither_run_wrote_it(#[values(4096, 200_000)] bytes
 }
 
 #[test]
+fn garbage_in_a_write_only_image_is_no_input() {
+    let [a, b] = GARBAGE;
+    Runs::of("painted", &[a], &[b]).give(&[SAME], 0);
+    Runs::of("painted", &[a], &[b, SKEW]).give(&["differs"], 1);
+}
+
+#[test]
 fn fill_makes_uninitialised_memory_the_same() {
     let heaps = [("MALLOC_PERTURB_", "17"), ("MALLOC_PERTURB_", "99")];
     Runs::of("reads_garbage", &heaps[..1], &heaps[1..]).diff("").exits(1).prints("only in memory that nothing wrote");

@@ -237,6 +237,7 @@ impl<'a> Judge<'a> {
             let scan = self.scanner.scan(pair, area, Phase::Pre, Reach::FirstRealDifference)?;
             match scan.real.or(scan.unsure) {
                 Some(part) => written.push((area, part)),
+                None if is_unreadable(pair.launches, area) => {}
                 None => unwritten.extend(scan.unwritten.map(|part| (area, part))),
             }
         }
@@ -301,6 +302,14 @@ impl<'a> Judge<'a> {
             ruling.reason = Some("its memory agrees; its program-scope variables were not compared".into());
         }
     }
+}
+
+/// Only a `write_only` image is: the flags of a buffer do not keep a kernel from reading it.
+fn is_unreadable(launches: [&Launch; 2], area: &Area) -> bool {
+    (0..2).all(|run| {
+        let holders = launches[run].arguments_in(area.regions[run]);
+        holders.map(|(argument, _)| argument.is_write_only_image()).reduce(|a, b| a && b).unwrap_or(false)
+    })
 }
 
 /// The two pres and the two posts, which may be hashes, or the verdict for lacking some.
