@@ -186,6 +186,10 @@ static void malformed_launches(void) {
     SAY(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &words, NULL, 1, &absent, &untouched));
     SAY(untouched == (cl_event)&data);
     verify(data);
+    cl_event chained;
+    MUST(clEnqueueMarkerWithWaitList(queue, 0, NULL, &chained));
+    SAY(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &words, NULL, 1, &chained, &chained));
+    MUST(clFinish(queue));
 }
 
 MAIN(CASE(events), CASE(profiling), CASE(lifetimes), CASE(build_options), CASE(error_codes),

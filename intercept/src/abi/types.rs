@@ -1,6 +1,7 @@
 //! The types of the declaration list, and how its pointers become Rust values.
 
 use std::ffi::{CStr, c_char, c_void};
+use std::mem::MaybeUninit;
 use std::ptr;
 
 pub use opencl_sys::{cl_image_desc, cl_image_format};
@@ -187,6 +188,32 @@ impl Enqueue<'_> {
     pub fn event(&self) -> Option<ClEvent> {
         // SAFETY: by the contract of `new`.
         unsafe { self.event.as_ref() }.copied()
+    }
+
+    /// Enqueues the app's command for the layer, which gets the event. The driver is shown the app's own pointers
+    /// wherever they will do: it may refuse an event that lies in the wait list, or clear that of a refused command.
+    ///
+    /// # Safety
+    /// `waits` has `count` events, and `event` is writable.
+    pub unsafe fn on_behalf(
+        &self,
+        (count, waits, event): (u32, Events, EventOut),
+        submit: impl FnOnce(u32, Events, EventOut) -> Status,
+    ) -> Status {
+        if !self.wants_event() {
+            return submit(count, waits, event);
+        }
+        // SAFETY: by the contract above, and that of `new`.
+        unsafe {
+            let waits = if count > 0 && array(waits, count) == self.waits { self.waits.as_ptr() } else { waits };
+            let before = self.event.cast::<MaybeUninit<ClEvent>>().read();
+            let status = submit(count, waits, self.event);
+            if status == opencl_sys::CL_SUCCESS {
+                event.write(self.event.read());
+                self.event.cast::<MaybeUninit<ClEvent>>().write(before);
+            }
+            status
+        }
     }
 
     pub fn give_event(&self, event: ClEvent) {

@@ -140,8 +140,9 @@ impl Launch<'_> {
     /// Enqueues the kernel at the end of a run. The error is the driver's answer, which is the app's too.
     pub fn start_kernel(&self, before: Commands) -> Result<Arc<Owned<ClEvent>>, Status> {
         let submitted = log::now();
-        let kernel =
-            Arc::new(before.end_with("the launch", self.submit).map_err(|refused| self.rejected(refused.status))?);
+        // SAFETY: a run passes its own wait list and event.
+        let submit = |count, waits, event| unsafe { self.enqueue.on_behalf((count, waits, event), self.submit) };
+        let kernel = Arc::new(before.end_with("the launch", submit).map_err(|refused| self.rejected(refused.status))?);
         self.call.forwarded(CL_SUCCESS);
         self.progress.owes_event.set(self.enqueue.wants_event());
         Ok(self.progress.started.get_or_init(|| (kernel, [submitted, log::now()])).0.clone())

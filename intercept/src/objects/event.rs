@@ -59,6 +59,10 @@ pub fn user_event_created(recorder: &Recorder, handle: ClEvent, context: ClConte
 
 pub fn set_user_event(recorder: &Recorder, call: &Call<Status>, handle: ClEvent, status: Status) -> Status {
     let event = recorder.objects.events.get(handle);
+    if let Some(kernel) = event.as_ref().and_then(|event| event.kernel()) {
+        // SAFETY: only a handle is passed. The driver's refusal may depend on the kind of command.
+        return call.forwarded(unsafe { call.next.clSetUserEventStatus(kernel, status) });
+    }
     let Some(Event { context, role: Role::User(gate), .. }) = event.as_deref() else { return call.forward() };
     if status < 0 && context.gates.fail() {
         recorder.sink.append(&Record::Fact(Fact::UserEventFailed { status }));
