@@ -46,6 +46,8 @@ pub struct Upload {
 pub struct Measurement {
     pub outputs: Outputs,
     pub differences: Vec<Difference>,
+    /// The regions that the user gave other contents, and that the kernel changed neither now nor when recorded.
+    pub as_given: Vec<usize>,
 }
 
 impl Measurement {
@@ -239,6 +241,11 @@ impl<'a> Arena<'a> {
                 let mut hash = self.hash(&bytes, expected)?;
                 if hash == expected.hash && !has_pointers {
                     block.learn(Known { offset: region.offset, contents: *expected, after: kernels_run });
+                } else if hash != expected.hash
+                    && expected.hash == pre[position].hash
+                    && self.is_as_given(station, position, expected, &bytes)?
+                {
+                    measurement.as_given.push(position);
                 } else if hash != expected.hash {
                     let (types, tolerance) =
                         (&station.types(self.launch, position), station.variation.criteria.tolerance);
@@ -272,6 +279,12 @@ impl<'a> Arena<'a> {
             }
         }
         Ok(measurement)
+    }
+
+    fn is_as_given(&self, station: &Station, region: usize, pre: &Contents, bytes: &[u8]) -> Attempt<bool> {
+        let variation = &station.variation;
+        let is_given = !variation.writes(self.launch).is_empty();
+        Ok(is_given && variation.contents(self.trace, self.launch, region, pre)?.is_some_and(|given| given == bytes))
     }
 
     /// The hash of `bytes`, found on all cores in the usual case that they are large and as expected.

@@ -172,7 +172,10 @@ fn run(slot: &mut Option<Session>, station: &Station, launch: &Launch, care: Car
 }
 
 fn agrees(run: &Run, post: &[Contents]) -> bool {
-    run.measurement.is_tolerated() || hashes(run).iter().eq(post.iter().map(|contents| &contents.hash))
+    let is_sound = |region: usize| {
+        hashes(run).get(region) == Some(&post[region].hash) || run.measurement.as_given.contains(&region)
+    };
+    run.measurement.is_tolerated() || (0..post.len()).all(is_sound)
 }
 
 /// The verdict covers memory, so it names whatever else the kernel may have done.

@@ -230,6 +230,18 @@ fn a_header_may_be_named_through_a_macro(#[values(Pocl, Intel, Rusticl, Oclgrind
 }
 
 #[test]
+fn an_input_that_is_set_is_no_difference_unless_the_kernel_changes_it() {
+    let kernel = "kernel void k(global int *in, global int *out) { out[I] = in[0] == 7; if (EDITED) in[1] = 3; }";
+    let recording = record(Pocl, "buffers 1024", kernel);
+    for (value, name) in [(7u32, "sevens"), (8, "eights")] {
+        recording.sandbox.write(name, value.to_le_bytes().repeat(256));
+    }
+    recording.replay("--set in=@eights").has("verdict", &["identical"]).exits(0);
+    assert_eq!(fields(&recording.replay("--set in=@sevens"), "name"), json!(["out"]));
+    assert_eq!(fields(&edited(&recording, "--set in=@eights"), "name"), json!(["in"]));
+}
+
+#[test]
 fn a_loose_fourth_lane_does_not_make_a_steady_difference_vary() {
     let kernel = format!("kernel void k(global int3 *out) {{ {LOOSE_LANE} ((global int *)out)[4 * I] += EDITED; }}");
     edited(&record(Pocl, "buffers", &kernel), "").has("verdict", &["differs"]).prints(r#""lanes":[0]"#);
