@@ -116,16 +116,12 @@ struct Block<'a, V: Value> {
 
 impl<V: Value> Block<'_, V> {
     #[inline(always)]
-    fn bits(&self, place: usize) -> (V::Bits, V::Bits) {
-        (cast(self.expected[place]), cast(self.actual[place]))
-    }
-
-    #[inline(always)]
     fn integers(&self, gaps: &mut Gaps, steps: &mut [V::Bits]) {
         let Rule { scalar, tolerance, .. } = self.rule;
         let allowed = V::narrow(tolerance.atol.filter(|_| *scalar != Scalar::Byte).unwrap_or(0.0) as u64);
-        for (place, (steps, flags)) in steps.iter_mut().zip(&mut gaps.flags).enumerate() {
-            let (one, other) = self.bits(place);
+        let pairs = self.expected.iter().zip(self.actual);
+        for ((&one, &other), (steps, flags)) in pairs.zip(steps.iter_mut().zip(&mut gaps.flags)) {
+            let (one, other) = (cast(one), cast(other));
             *steps = V::steps(one, other);
             *flags = flag(DIFFERS, one != other) | flag(BEYOND_TOLERANCE, *steps > allowed);
         }
@@ -141,7 +137,7 @@ impl<V: Value> Block<'_, V> {
         let ((expected, actual), mut seen) = (finite.split_at_mut(len), 0);
         let all_flags = &mut gaps.flags[..len];
         for place in 0..len {
-            let (one, other) = self.bits(place);
+            let (one, other) = (cast(self.expected[place]), cast(self.actual[place]));
             let Kinds { are_finite, are_nan, is_flushed } = V::kinds(one, other);
             (expected[place], actual[place]) = if are_finite { (one, other) } else { (none, none) };
             let apart = V::steps(expected[place], actual[place]);

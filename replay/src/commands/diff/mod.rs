@@ -109,10 +109,10 @@ pub fn run(inputs: [&Input; 2], options: &Options, mut sink: Option<&mut Sink>) 
             let kernel = launches[run].map_or("", Launch::kernel).to_owned();
             anyhow::Ok(Row { numbers: marks.map(|mark| mark.map(|mark| mark.id)), kernel, ruling })
         };
-        let depth = match (&sink, &summary.first_large) {
-            (Some(_), _) => Depth::Origins,
-            (None, None) => Depth::Values,
-            (None, Some(_)) => Depth::Verdict,
+        let depth = match (&sink, &summary.first, &summary.first_large) {
+            (Some(_), ..) | (_, None, _) => Depth::Origins,
+            (.., None) => Depth::Values,
+            (.., Some(_)) => Depth::Verdict,
         };
         let mut row = row_at(depth)?;
         if depth < Depth::Origins && summary.vacancies(&row).next().is_some() {
