@@ -2,14 +2,17 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::Instant;
 
 use clintercept_tests::program;
+use trace_format::Trace;
+use trace_format::model::DispatchId;
 
-use crate::rig::{Rig, command, measure_exiting, scratch};
+use crate::rig::{Cost, Rig, command, measure_exiting, scratch};
 use crate::table::{Table, mebibytes, time};
 
 const COLUMNS: &[&str] =
-    &["Type", "Values that differ", "By steps", "Size", "`clreplay diff`", "Of one side, on one core"];
+    &["Type", "Values that differ", "By steps", "Size", "`clreplay diff`", "Its rate", "Reading", "Rate without that"];
 const BYTES: f64 = (512 << 20) as f64;
 
 /// A type, the integer of its size, the bits of its least value, how many lie above that, the share that differ,
@@ -47,12 +50,27 @@ pub fn table(rig: &Rig) -> Table {
         let options = format!("diff a.bin b.bin --as out={name}");
         let diff =
             |_: &Path| command(&rig.clreplay, folder.path()).args(options.split(' ')).env("RAYON_NUM_THREADS", "1");
-        let seconds = rig.medians(|| vec![measure_exiting(1, diff).0])[0].seconds;
+        let costs = rig.medians(|| vec![measure_exiting(1, diff).0, read_both(folder.path())]);
+        let (whole, reading) = (costs[0].seconds, costs[1].seconds);
         let share = if one_in == 1 { "all".into() } else { format!("1 in {one_in}") };
-        let rate = format!("{:.1} GB/s", bytes as f64 / seconds / 1e9);
-        table.add(vec![name.into(), share, format!("1 to {steps}"), mebibytes(bytes as f64), time(seconds), rate]);
+        let rate = |seconds: f64| format!("{:.1} GB/s", bytes as f64 / seconds / 1e9);
+        let case = [name.into(), share, format!("1 to {steps}"), mebibytes(bytes as f64)];
+        table.add([case, [time(whole), rate(whole), time(reading), rate(whole - reading)]].concat());
     }
     table
+}
+
+/// What comes before any comparison: mapping both results, and checking them against their hashes.
+fn read_both(folder: &Path) -> Cost {
+    let read = |name| -> trace_format::Result<()> {
+        let trace = Trace::open(&folder.join(name))?;
+        let dispatch = trace.dispatch(DispatchId(0))?.expect("the program makes a dispatch");
+        let chunks = trace.chunks(&trace.recorded(dispatch)?.post.expect("it is complete")[0], None)?;
+        chunks.iter().try_for_each(|(_, chunk)| trace.chunk_bytes(chunk).map(drop))
+    };
+    let start = Instant::now();
+    ["a.bin", "b.bin"].into_iter().try_for_each(read).expect("the traces are sound");
+    Cost { seconds: start.elapsed().as_secs_f64(), ..Cost::default() }
 }
 
 fn record(rig: &Rig, folder: &Path, kernel: &str, bytes: u64, trace: &str) {
