@@ -111,6 +111,13 @@ impl Driver {
         })
     }
 
+    pub fn new_queue_from_empty_list(&'static self, context: ClContext, device: ClDevice) -> Result<Owned<ClQueue>> {
+        // SAFETY: the list has its final zero.
+        Owned::create(self, "clCreateCommandQueueWithProperties", |status| unsafe {
+            self.clCreateCommandQueueWithProperties(context, device, &0, status)
+        })
+    }
+
     /// Release it at once: a program with kernels cannot be built again.
     pub fn new_kernel(&'static self, program: ClProgram, name: &str) -> Result<Owned<ClKernel>> {
         let call = "clCreateKernel";

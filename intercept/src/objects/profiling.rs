@@ -79,12 +79,18 @@ pub fn create_with_list(
 /// `reply` is the app's.
 pub unsafe fn queue_info(recorder: &Recorder, call: &Call<Status>, handle: ClQueue, name: u32, reply: Reply) -> Status {
     let shows = matches!(name, CL_QUEUE_PROPERTIES | CL_QUEUE_PROPERTIES_ARRAY);
-    let concealed = shows.then(|| recorder.objects.queues.get(handle)?.concealed.clone()).flatten();
-    let answer = concealed.and_then(|concealed| {
+    let answer = shows.then(|| recorder.objects.queues.get(handle)).flatten().and_then(|queue| {
+        let concealed = queue.concealed.as_ref()?;
         let real = call.next.queue_info(handle, name).list::<u64>().ok()?;
         match (name, &real[..]) {
             (CL_QUEUE_PROPERTIES, [flags]) => Some(vec![flags & !CL_QUEUE_PROFILING_ENABLE]),
             (_, []) => None,
+            // Some drivers give the zero of an empty list back, and NVIDIA's does not.
+            _ if concealed.list.as_deref() == Some(&[0]) => {
+                let twin = call.next.new_queue_from_empty_list(queue.context.handle, queue.device.handle);
+                let answer = twin.and_then(|twin| call.next.queue_info(twin.handle, name).list());
+                Some(answer.unwrap_or(vec![0]))
+            }
             _ => concealed.list.clone().or_else(|| Some(without_profiling(real))),
         }
     });

@@ -22,7 +22,7 @@ pub struct Queue {
     pub context: Arc<Context>,
     pub device: Arc<Device>,
     pub stopwatch: Arc<Stopwatch>,
-    pub concealed: Option<Arc<Concealed>>,
+    pub concealed: Option<Concealed>,
     /// The driver once refused what it takes to wait for it, which cost the layer a workspace.
     pub refused_a_wait: AtomicBool,
     in_order: AtomicBool,
@@ -97,7 +97,7 @@ pub fn created(
         context.default_device_queues.lock().insert(device.handle, id);
     }
     let in_order = AtomicBool::new(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0);
-    let (stopwatch, concealed) = (Arc::new(Stopwatch::new(context.driver)), concealed.map(Arc::new));
+    let stopwatch = Arc::new(Stopwatch::new(context.driver));
     context.stopwatches.lock().push(stopwatch.clone());
     let workspaces = Mutex::new(Some(context.workspaces.lock().clone().unwrap_or_default()));
     recorder.objects.queues.insert(
