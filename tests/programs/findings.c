@@ -159,6 +159,26 @@ static void host_pointer_written(void) {
     RUN("halve", data);
 }
 
+/* The test chooses the flags of the migration, as a number in MIGRATION. */
+static cl_mem_migration_flags migration(void) { return atoi(getenv("MIGRATION")); }
+
+static void buffer_migrated(void) {
+    MUST(clEnqueueMigrateMemObjects(queue, 1, &(cl_mem){blank()}, migration(), 0, NULL, NULL));
+    host_pointer_written();
+}
+
+static void svm_migrated(void) {
+    const void *data = clSVMAlloc(context, CL_MEM_READ_WRITE, SIZE, 0);
+    MUST(clEnqueueSVMMigrateMem(queue, 1, &data, NULL, migration(), 0, NULL, NULL));
+    host_pointer_written();
+}
+
+static void usm_migrated(void) {
+    void *data = MAKE(INTEL(clSharedMemAllocINTEL), context, device, NULL, SIZE, 0);
+    MUST(INTEL(clEnqueueMigrateMemINTEL)(queue, data, SIZE, migration(), 0, NULL, NULL));
+    host_pointer_written();
+}
+
 static void written_by_commands(void) {
     cl_mem data = of_ones(CL_MEM_USE_HOST_PTR, SIZE), other = of_ones(0, SIZE);
     RUN("halve", data);
@@ -370,4 +390,5 @@ MAIN(CASE(nan_made), CASE(nan_not_made), CASE(nan_from_host), CASE(nan_made_afte
      CASE(event_failed), CASE(event_completed), CASE(probes), CASE(released_argument), CASE(released_buffer), CASE(leaky),
      CASE(tidy), CASE(nan_behind_pointer), CASE(long_ago), CASE(released_context), CASE(context_in_a_buffer),
      CASE(released_queue), CASE(queue_in_an_event), CASE(released_event), CASE(retained_event), CASE(freed_pointer),
-     CASE(live_pointer), CASE(event_in_its_callback), CASE(context_in_a_destructor), CASE(default_queue_made_twice))
+     CASE(live_pointer), CASE(event_in_its_callback), CASE(context_in_a_destructor), CASE(default_queue_made_twice),
+     CASE(buffer_migrated), CASE(svm_migrated), CASE(usm_migrated))

@@ -6,6 +6,7 @@
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #define CL_USE_DEPRECATED_OPENCL_2_2_APIS
 #include <CL/cl.h>
+#include <CL/cl_ext.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -24,6 +25,7 @@
     made_; })
 #define SET(kernel, index, value) ({ __auto_type value_ = (value); MUST(clSetKernelArg(kernel, index, sizeof value_, &value_)); })
 #define INFO(type, function, ...) ({ type answer_; MUST(function(__VA_ARGS__, sizeof answer_, &answer_, NULL)); answer_; })
+#define INTEL(function) ((function##_fn)clGetExtensionFunctionAddressForPlatform(platform, #function))
 /* The two parameters of a wait list that has this event, or none if it is NULL. */
 #define AFTER(event) (event) != NULL, (event) ? &(event) : NULL
 

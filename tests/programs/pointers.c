@@ -1,8 +1,5 @@
 /* Shared virtual memory and Intel's unified shared memory. Most cases run with each kind. */
 #include "model.h"
-#include <CL/cl_ext.h>
-
-#define INTEL(function) ((function##_fn)clGetExtensionFunctionAddressForPlatform(platform, #function))
 
 /* Chosen by the variable MEMORY. */
 static int kind_is(const char *prefix) {

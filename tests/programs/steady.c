@@ -1,6 +1,5 @@
 /* Programs that check their own results, to be recorded while things go wrong around them. */
 #include "host.h"
-#include <CL/cl_ext.h>
 #include <dlfcn.h>
 #include <linux/capability.h>
 #include <pthread.h>
@@ -145,8 +144,6 @@ static void through_pointer(void *data, clEnqueueMemcpyINTEL_fn copy, clSetKerne
 static void svm(void) {
     through_pointer(MARKED(clSVMAlloc(context, CL_MEM_READ_WRITE, words * 4, 0)), clEnqueueSVMMemcpy, clSetKernelArgSVMPointer);
 }
-
-#define INTEL(function) ((function##_fn)clGetExtensionFunctionAddressForPlatform(platform, #function))
 
 static void usm(void) {
     void *data = MARKED(MAKE(INTEL(clDeviceMemAllocINTEL), context, device, NULL, words * 4, 0));

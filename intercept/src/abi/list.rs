@@ -357,7 +357,7 @@ macro_rules! core_functions {
                 } }
             clEnqueueSVMMigrateMem(queue: ClQueue, len: u32, pointers: *const In, sizes: *const usize, flags: MigrationFlags, n: u32,
                 waits: Events, event: EventOut) -> Status
-                { |r, call| transfer::touch(r, call, Enqueue::new(queue, n, waits, event), &[]) }
+                { |r, call| transfer::migrate(r, call, Enqueue::new(queue, n, waits, event), &[], flags) }
             clEnqueueSVMFree(queue: ClQueue, len: u32, pointers: Addresses, notify: In, data: Out, n: u32,
                 waits: Events, event: EventOut) -> Status { |r, call| {
                     let enqueue = Enqueue::new(queue, n, waits, event);
@@ -442,7 +442,8 @@ macro_rules! extension_functions {
                     transfer::write(r, call, enqueue, Part::pointer(to, size), WriteSource::Fill)
                 } }
             clEnqueueMigrateMemINTEL(queue: ClQueue, pointer: In, size: usize, flags: MigrationFlags, n: u32, waits: Events,
-                event: EventOut) -> Status { |r, call| transfer::touch(r, call, Enqueue::new(queue, n, waits, event), &[]) }
+                event: EventOut) -> Status
+                { |r, call| transfer::migrate(r, call, Enqueue::new(queue, n, waits, event), &[], flags) }
             clEnqueueMemAdviseINTEL(queue: ClQueue, pointer: In, size: usize, advice: u32, n: u32, waits: Events,
                 event: EventOut) -> Status { |r, call| transfer::touch(r, call, Enqueue::new(queue, n, waits, event), &[]) }
         }

@@ -99,6 +99,15 @@ fn legal_writes_are_not_stray() {
     finds(&record_with("written_by_commands", "CLINTERCEPT_CONTENTS", "hashes"), 0, &["not-checked"]);
 }
 
+#[rstest]
+fn a_migration_that_discards_contents_makes_a_stray_write_uncertain(#[values("buffer", "svm", "usm")] memory: &str) {
+    let (to_host, discarding) = ("1", "2");
+    for (flags, status) in [(to_host, 1), (discarding, 0)] {
+        let recording = Recording::with(Intel, &format!("findings {memory}_migrated"), &[("MIGRATION", flags)]);
+        finds(&recording, status, &["stray-write"]);
+    }
+}
+
 #[test]
 fn a_saved_replay_has_no_false_stray_writes_or_leaks() {
     let recording = record("written_by_commands");
