@@ -4,13 +4,15 @@ use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::ptr;
 
 use libloading::os::unix::{Library, RTLD_LAZY};
+use rustix::fs::fstatvfs;
+use rustix::io::fcntl_dupfd_cloexec;
+use rustix::process::{Resource, getrlimit};
 
 /// Below the usual limit of 1024.
 const HIGH_DESCRIPTOR: c_int = 900;
@@ -121,28 +123,15 @@ pub fn clock() -> u64 {
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
-pub fn file_size_limit() -> Option<u64> {
-    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
-    // SAFETY: `limit` is a valid place for the answer.
-    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
-    (limit.rlim_cur != libc::RLIM_INFINITY).then_some(limit.rlim_cur)
-}
-
-pub fn free_space(file: &File) -> Option<u64> {
-    let mut status = MaybeUninit::<libc::statvfs>::uninit();
-    // SAFETY: `fstatvfs` fills `status` when it succeeds.
-    let status = unsafe { (libc::fstatvfs(file.as_raw_fd(), status.as_mut_ptr()) == 0).then(|| status.assume_init()) }?;
-    Some(status.f_bavail.saturating_mul(status.f_frsize))
+/// How far the file can grow, by its disk and by the process's limit.
+pub fn room_for(file: &File) -> u64 {
+    let free = fstatvfs(file).map_or(u64::MAX, |disk| disk.f_bavail.saturating_mul(disk.f_frsize));
+    free.min(getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX))
 }
 
 /// A new file that only its owner can read, since a trace holds the app's data.
 pub fn create_private(path: &Path) -> io::Result<File> {
     let file = OpenOptions::new().read(true).write(true).create_new(true).mode(0o600).open(path)?;
     // Away from the standard streams, and from the numbers that the app closes or expects to be given.
-    // SAFETY: this only makes another descriptor.
-    match unsafe { libc::fcntl(file.as_raw_fd(), libc::F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR) } {
-        ..0 => file.try_clone(),
-        // SAFETY: the descriptor is new, and nothing else owns it.
-        high => Ok(unsafe { File::from_raw_fd(high) }),
-    }
+    fcntl_dupfd_cloexec(&file, HIGH_DESCRIPTOR).map(File::from).or_else(|_| file.try_clone())
 }

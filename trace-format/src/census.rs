@@ -13,11 +13,7 @@ pub struct Census(FxHashSet<u64>);
 impl Census {
     /// The stored bytes of `contents` that no earlier call has counted.
     pub fn add(&mut self, trace: &Trace, contents: &Contents) -> Result<u64> {
-        let (offset, size) = match contents.place {
-            Place::Nowhere => return Ok(0),
-            Place::Plain { offset } => (offset, contents.len),
-            Place::Lz4 { offset, size } | Place::Node { offset, size, .. } => (offset, size.into()),
-        };
+        let Some((offset, size)) = contents.extent() else { return Ok(0) };
         if !contents.lies_within(&trace.file) || !self.0.insert(offset) {
             return Ok(0);
         }

@@ -109,12 +109,17 @@ impl Contents {
         self.place == Place::Nowhere || self.stored(file).is_ok()
     }
 
+    /// The offset and the size of the chunk or node in the file.
+    pub(crate) fn extent(&self) -> Option<(u64, u64)> {
+        match self.place {
+            Place::Nowhere => None,
+            Place::Plain { offset } => Some((offset, self.len)),
+            Place::Lz4 { offset, size } | Place::Node { offset, size, .. } => Some((offset, size.into())),
+        }
+    }
+
     fn stored<'a>(&self, file: &'a [u8]) -> Result<&'a [u8]> {
-        let (offset, len) = match self.place {
-            Place::Nowhere => return Err(Error::OnlyHashed),
-            Place::Plain { offset } => (offset, self.len),
-            Place::Lz4 { offset, size } | Place::Node { offset, size, .. } => (offset, size.into()),
-        };
+        let (offset, len) = self.extent().ok_or(Error::OnlyHashed)?;
         bytes_at(file, offset, len).ok_or_else(|| damaged(format!("the contents at byte {offset} are cut off")))
     }
 

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use crate::block::{FILE_HEADER, Kind, NoBlock, block_at};
-use crate::contents::{CHUNK_SIZE, Contents, Hash, Place};
+use crate::contents::{CHUNK_SIZE, Contents, Hash};
 use crate::error::{Error, Result, damaged};
 use crate::index::Key;
 use crate::limits::decode_record;
@@ -87,9 +87,7 @@ impl Inspection<'_> {
     }
 
     fn contents(&mut self, contents: &Contents) -> Result<()> {
-        let (Place::Plain { offset } | Place::Lz4 { offset, .. } | Place::Node { offset, .. }) = contents.place else {
-            return Ok(());
-        };
+        let Some((offset, _)) = contents.extent() else { return Ok(()) };
         if self.seen.len() >= REMEMBERED {
             self.seen.clear();
         }

@@ -42,7 +42,7 @@ pub struct Sink {
 impl Sink {
     pub fn open(settings: &Settings) -> io::Result<Self> {
         let (path, file) = claim::claim(&settings.output)?;
-        let room = os::free_space(&file).into_iter().chain(os::file_size_limit()).min().unwrap_or(u64::MAX);
+        let room = os::room_for(&file);
         let writer = panics::caught(|| Writer::new(file)).map_err(io::Error::other).flatten();
         let writer = writer.inspect_err(|_| drop(std::fs::remove_file(&path)))?;
         report(&path);

@@ -42,11 +42,10 @@ pub enum Meaning {
     Triple,
     /// Names and values by turns.
     Properties,
-    /// This and the next two have as many items as the last number before them says.
+    /// This and the next three have as many items as the last number before them says.
     Bytes,
     Numbers,
     Handles(HandleKind),
-    /// As many as the last number before them says.
     Addresses,
     /// Sign-extended.
     Signed,
