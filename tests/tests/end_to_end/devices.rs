@@ -100,7 +100,7 @@ fn a_filter_keeps_the_indices_that_replay_takes() {
     let recording = Recording::of(Pocl, "images every_type");
     let sandbox = &recording.sandbox;
     for (name, driver) in [("a.icd", Pocl), ("b.icd", Oclgrind)] {
-        sandbox.write(name, fs::read(driver.icd()).unwrap());
+        sandbox.write(name, fs::read_to_string(driver.icd()).unwrap().trim().to_owned() + " \t\r\n");
     }
     let run = |arguments| sandbox.clreplay(arguments).env("OCL_ICD_VENDORS", sandbox.path("")).run().exits(0);
     sandbox.write("0.icd", "libabsent.so");

@@ -107,7 +107,8 @@ fn a_file_size_limit_ends_only_the_recording(#[values((STAGED, 900), (WAITED, 90
 fn so_does_one_that_the_program_sets_later(#[values((STAGED, 300), (WAITED, 9))] work: (usize, usize)) {
     let (sandbox, (size, steps)) = (Sandbox::new(Pocl), work);
     let app = sandbox.app(&format!("steady limit_lowered {size} {steps}")).under_layer();
-    assert!(identical_in(&sandbox, &told_only(app.run(), "file too large")) >= steps);
+    // A write that is under way in the background gets the system's own words.
+    assert!(identical_in(&sandbox, &told_only(app.run(), "too large")) >= steps);
 }
 
 #[rstest]
