@@ -94,6 +94,15 @@ impl<'a> Survey<'a> {
         survey
     }
 
+    /// Whether the first run only reads memory that the driver keeps alive for it, so that it may outlast the
+    /// app's queue.
+    pub fn can_run_aside(&self) -> bool {
+        self.areas.iter().all(|(area, fetched)| {
+            matches!((fetched, area.source), (Fetched::Bytes(_), Source::Buffer { host_can_read: true, .. }))
+                && area.is_private()
+        })
+    }
+
     fn forget_fetched(&mut self) {
         self.hashes = 0;
         self.areas.iter_mut().for_each(|(_, fetched)| *fetched = Fetched::Nothing);

@@ -77,7 +77,11 @@ impl Drop for Launch<'_> {
             let is_watched = !self.progress.is_unwatched;
             let host = [submitted - self.start, returned - submitted, log::now() - returned];
             let timing = Timing { dispatch: self.id, start: self.start, host, device: None };
-            self.queue.stopwatch.add(self.recorder, Lap { timing, kernel, is_watched }, self.command.is_finished);
+            self.queue.stopwatch.add(
+                self.recorder,
+                Lap { timing, kernel, is_watched },
+                self.command.is_finished && self.queue.device.is_cpu,
+            );
         }
     }
 }

@@ -11,7 +11,7 @@ use trace_format::model::{Outcome, Phase, Record, Snapshot};
 use super::staged;
 use super::survey::{Failure, Survey};
 use super::underway::{Launch, lose};
-use super::workspace::Workspace;
+use super::workspace::{Room, Workspace};
 use crate::abi::types::{ClEvent, Status};
 use crate::driver::{self, Commands, Owned};
 use crate::objects::Context;
@@ -99,11 +99,23 @@ fn drain(launch: &Launch, survey: &mut Survey, lent: &mut Lent) -> driver::Resul
 /// Waits for the kernel and the survey's first run. `None` if they take too long.
 fn follow(launch: &Launch, kernel: &Owned<ClEvent>, survey: &mut Survey, lent: &mut Lent) -> Option<Status> {
     let (queue, after) = (launch.queue, [kernel.handle]);
-    let commands = queue.commands(if queue.is_in_order() { &[] } else { &after }).with_events();
-    let last = start(commands, survey, lent).into_last_event();
-    let outcome = || queue.outcome(last.as_ref().unwrap_or(kernel).handle, PATIENCE);
+    let commands = match &lent.0.room {
+        // On NVIDIA a read costs twice as much in a queue that has profiling.
+        Room::Pinned(pinned) if survey.can_run_aside() && queue.commands(&[]).flush().is_ok() => {
+            pinned.commands(&after)
+        }
+        _ => queue.commands(if queue.is_in_order() { &[] } else { &after }),
+    };
+    let commands = start(commands.with_events(), survey, lent);
+    let flushed = commands.flush();
+    // There is time for that now.
+    queue.stopwatch.collect(launch.recorder);
+    let last = commands.into_last_event();
+    let last = last.as_ref().unwrap_or(kernel).handle;
+    let outcome = || queue.outcome(last, PATIENCE);
+    let first = flushed.and_then(|()| queue.context.driver.outcome(last, queue.idle(), PATIENCE));
     // NVIDIA reports a kernel's fault through every later call, and not through its event. One refusal is no proof.
-    let status = outcome().or_else(|_| outcome()).unwrap_or_else(|refused| Some(refused.status))?;
+    let status = first.or_else(|_| outcome()).unwrap_or_else(|refused| Some(refused.status))?;
     Some(queue.context.driver.event_status(kernel.handle).ok().filter(|own| *own < CL_COMPLETE).unwrap_or(status))
 }
 

@@ -29,6 +29,11 @@ impl Pinned {
         Ok(Self { driver, context, buffer, queue, address, len })
     }
 
+    /// A run in its own queue, which is in order and has no profiling.
+    pub fn commands<'a>(&self, after: &'a [ClEvent]) -> Commands<'a> {
+        Commands::new(self.driver, self.context, self.queue.handle, true, after)
+    }
+
     pub fn bytes(&mut self) -> &mut [u8] {
         // SAFETY: this much is mapped until the drop.
         unsafe { std::slice::from_raw_parts_mut(self.address as *mut u8, self.len) }
@@ -37,7 +42,6 @@ impl Pinned {
 
 impl Drop for Pinned {
     fn drop(&mut self) {
-        let mut commands = Commands::new(self.driver, self.context, self.queue.handle, true, &[]);
-        let _ = commands.unmap(Source::readable(self.buffer.handle), self.address as *mut u8);
+        let _ = self.commands(&[]).unmap(Source::readable(self.buffer.handle), self.address as *mut u8);
     }
 }

@@ -58,8 +58,11 @@ impl Queue {
     /// The final status of one of its commands, or `None` if that does not end within `patience`.
     pub fn outcome(&self, event: ClEvent, patience: Duration) -> driver::Result<Option<Status>> {
         self.commands(&[]).flush()?;
-        let idle = if self.device.is_cpu { Idle::UntilCallback } else { Idle::Polling };
-        self.context.driver.outcome(event, idle, patience)
+        self.context.driver.outcome(event, self.idle(), patience)
+    }
+
+    pub fn idle(&self) -> Idle {
+        if self.device.is_cpu { Idle::UntilCallback } else { Idle::Polling }
     }
 
     pub fn workspaces(&self) -> Arc<Workspaces> {

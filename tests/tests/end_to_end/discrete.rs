@@ -43,6 +43,15 @@ fn a_driver_that_hashes_wrongly_is_read_whole(#[values("miscompiled", "unstable"
 #[rstest]
 fn small_memory_is_fetched_with_the_kernel(
     #[values("ordering out_of_order", "ordering overwritten_at_once", "ordering gated_kernel")] case: &str,
+    #[values(Pocl, Intel)] driver: Driver,
 ) {
-    on_gpu(Pocl, &format!("{case} {STAGED}"), ("HASHER", "sound")).is_faithful();
+    on_gpu(driver, &format!("{case} {STAGED}"), ("HASHER", "sound")).is_faithful();
+}
+
+#[test]
+fn every_kernel_gets_its_time() {
+    let recording = on_gpu(Pocl, &format!("buffers pipeline {STAGED}"), ("HASHER", "sound"));
+    let rows = recording.is_faithful().clreplay("stats", "--json").run().exits(0).rows();
+    let kernels: Vec<_> = rows.iter().filter(|row| row["stat"] == "kernel").collect();
+    assert!(!kernels.is_empty() && kernels.iter().all(|row| row["timed"] == row["count"]), "{kernels:?}");
 }
