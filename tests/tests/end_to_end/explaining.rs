@@ -139,7 +139,9 @@ fn a_discarded_read_is_found_in_a_sample_of_a_million_work_items() {
 
 #[test]
 fn without_oclgrind_guards_and_order_still_work_and_the_rest_is_named() {
-    let recordings = ["if (i == 0) out[i - 2] = 1;", "out[i] = in[i] + out[i ^ 32];"].map(small);
+    // In the recorded program, that word is the heap's own and never zero. Overwriting it could end the program.
+    let stray = "if (i == 0 && as_int(out[i - 2]) == 0) out[i - 2] = 1.1f;";
+    let recordings = [stray, "out[i] = in[i] + out[i ^ 32];"].map(small);
     let [stray, race] = recordings.each_ref().map(|recording| {
         // PoCL needs a linker.
         std::os::unix::fs::symlink("/usr/bin/ld", recording.sandbox.path("ld")).expect("the sandbox is writable");

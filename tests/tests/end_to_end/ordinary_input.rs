@@ -103,7 +103,10 @@ fn a_closed_pipe_does_not_turn_a_failure_into_success() {
 #[test]
 fn an_interrupt_leaves_no_worker_and_no_file() {
     let sandbox = with_golden("recipes-linked");
-    let replay = sandbox.clreplay("trace.bin --repeat 1000000 --save out/a.bin --html out/a.html --junit out/a.xml");
+    // A shell's background jobs, which the tests may be, ignore the signal.
+    let clreplay = sandbox.command("env").args(["--default-signal=INT"]).args([&product().clreplay]);
+    let replay =
+        clreplay.args("trace.bin --repeat 1000000 --save out/a.bin --html out/a.html --junit out/a.xml".split(' '));
     let mut running = replay.env("TMPDIR", sandbox.path("out")).start();
     let children = format!("/proc/{0}/task/{0}/children", running.id());
     let mut workers = String::new();
