@@ -83,16 +83,14 @@ impl Declaration {
     pub unsafe fn values(&self, words: &[u64], accepted: bool, values: &mut Values) {
         let mut count = 0;
         for (&word, meaning) in words.iter().zip(self.meanings()) {
-            let (list, len) = (word as *const u64, count as usize);
+            let (list, len) = (word as *const u64, Values::MOST_ITEMS.min(count as usize));
             // SAFETY: the driver has read as much, by OpenCL's rules for this function.
             unsafe {
                 match meaning {
                     Meaning::Text if word != 0 => values.push_bytes(text(list.cast())),
                     _ if word == 0 || !accepted => values.push_word(word),
-                    Meaning::Bytes => values.push_bytes(array(list.cast(), len.min(Values::MOST_ITEMS))),
-                    Meaning::Numbers | Meaning::Handles(_) | Meaning::Addresses => {
-                        values.push_words(array(list, len.min(Values::MOST_ITEMS)))
-                    }
+                    Meaning::Bytes => values.push_bytes(array(list.cast(), len)),
+                    Meaning::Numbers | Meaning::Handles(_) | Meaning::Addresses => values.push_words(array(list, len)),
                     Meaning::Triple => values.push_words(array(list, 3)),
                     Meaning::NewEvent => values.push_words(array(list, 1)),
                     Meaning::Properties => values.push_words(property_list(list)),

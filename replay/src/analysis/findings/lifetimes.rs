@@ -5,12 +5,13 @@ use std::ops::Range;
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
-use trace_format::model::{Arg, Fact, FunctionNumber, Id, Memory, MemoryKind, Object, ObjectId, Record, Unseen};
+use trace_format::model::{Arg, Fact, FunctionNumber, Id, Memory, Object, ObjectId, Record, Unseen};
 use trace_format::{Result, Trace};
 
 use super::{Finding, Findings, Kind};
 use crate::analysis::launch::Launch;
 use crate::analysis::log::{self, Decoded, Label, Log};
+use crate::analysis::pointers;
 
 const OBJECTS_NAMED: usize = 4;
 
@@ -37,17 +38,11 @@ impl Lifetimes {
         match record {
             Record::Created(_, Object::Platform(_) | Object::Device(_) | Object::Recipe(_) | Object::Function(_)) => {}
             Record::Created(id, object) => {
-                if let Object::Memory(Memory { within: Some(at), .. }) = object {
-                    self.parents.insert(at.allocation);
+                let mut addresses = None;
+                if let Object::Memory(memory) = object {
+                    self.parents.extend(memory.within.map(|at| at.allocation));
+                    addresses = pointers::addresses(memory);
                 }
-                let addresses = match *object {
-                    Object::Memory(Memory {
-                        kind: MemoryKind::Svm { address } | MemoryKind::Usm { address, .. },
-                        size,
-                        ..
-                    }) => Some(address..address.saturating_add(size)),
-                    _ => None,
-                };
                 self.held.insert(*id, Held { references: 1, maker: None, addresses });
             }
             Record::Retained(id) => self.held.entry(*id).or_default().references += 1,

@@ -9,14 +9,14 @@ use std::collections::{BTreeMap, VecDeque};
 
 use rustc_hash::FxHashMap;
 use trace_format::model::{
-    Call, DispatchId, Fact, FunctionNumber, HandleKind, Meaning, MemoryKind, Object, ObjectId, Record, Signature,
+    Call, DispatchId, Fact, FunctionNumber, HandleKind, Meaning, Object, ObjectId, Record, Signature,
 };
 use trace_format::{Result, Trace};
 
 pub use self::decoded::Decoded;
 use self::events::Events;
 pub use self::label::{Kind, Label};
-use super::damaged;
+use super::{damaged, pointers};
 
 /// How much of the program's doing a trace has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -141,9 +141,7 @@ impl<'t> Log<'t> {
 
     fn created(&mut self, id: ObjectId, object: &Object) {
         let size = match object {
-            Object::Memory(memory) if matches!(memory.kind, MemoryKind::Svm { .. } | MemoryKind::Usm { .. }) => {
-                Some(memory.size)
-            }
+            Object::Memory(memory) => pointers::addresses(memory).map(|_| memory.size),
             _ => None,
         };
         if let Some(label) = Label::of(id, object) {
